@@ -27,6 +27,9 @@ fn main() {
         wide_graphs_keep_their_order,
         thousands_of_segments_run_and_change,
         short_chains_are_not_compiled_again,
+        a_loops_rounds_count_towards_compiling,
+        small_copies_and_fills_are_fused,
+        long_graphs_run_and_change_in_pieces,
     ]);
 }
 
@@ -166,7 +169,7 @@ impl tracing::Subscriber for Listener {
 
 fn finalize(graph: &Graph, optimize: bool) -> TestResult<(Executable, Rewrites)> {
     let listener = Arc::new(Listener::default());
-    let options = FinalizeOptions::new().optimize(optimize).programmatic_edges(true);
+    let options = FinalizeOptions::new().optimize(optimize);
     let executable =
         tracing::subscriber::with_default(listener.clone(), || graph.finalize_with(options))?;
     let rewrites = *listener.0.lock().unwrap();
@@ -356,6 +359,52 @@ fn short_chains_are_not_compiled_again() -> TestResult {
     Ok(())
 }
 
+fn a_loops_rounds_count_towards_compiling() -> TestResult {
+    let Rig { basic, buffers: [x, ..], .. } = &*RIG;
+    let (body, _) = chain(vec![Shape { groups: 1, size: 1 }.launch(basic, "step", args![x]); 2])?;
+    let twins = Twins::chain([Command::repeat(1000, &body)])?;
+    twins.expect(Rewrites { fused: 2, programmatic: 0 }, "a loop");
+    twins.compare("a loop")
+}
+
+fn small_copies_and_fills_are_fused() -> TestResult {
+    let (Rig { basic, buffers: [a, b, _], .. }, rng) = (&*RIG, &mut Rng::with_seed(3));
+    for size in [1, 33, 256] {
+        let mut commands = Vec::new();
+        for _ in 0..50 {
+            let (start, len) = (rng.usize(..size), rng.usize(1..=size));
+            let (from, to) = (a.slice(start..start + len)?, b.slice(start..start + len)?);
+            let mix = args![a, a.read(), b.read(), size as u32, rng.u32(..)];
+            let moved = if rng.bool() {
+                Command::copy(&from, &to)
+            } else {
+                Command::fill(&to, rng.u32(..))
+            };
+            commands.extend([Shape { groups: 1, size }.launch(basic, "mix", mix), moved]);
+        }
+        let twins = Twins::chain(commands)?;
+        twins.expect(Rewrites { fused: 100, programmatic: 0 }, size);
+        twins.compare(size)?;
+    }
+    Ok(())
+}
+
+fn long_graphs_run_and_change_in_pieces() -> TestResult {
+    let rng = &mut Rng::with_seed(4);
+    let shape = Shape { groups: 2, size: 32 };
+    let (graph, nodes) = chain((0..13_000).map(|step| shape.command(1, step % 2 == 0, rng)))?;
+    let twins = Twins::new(&graph)?;
+    // The first step of each of three pieces has no edge.
+    twins.expect(Rewrites { fused: 0, programmatic: 13_000 - 3 }, shape);
+    twins.compare(shape)?;
+    let changed = nodes.into_iter().step_by(101);
+    let update =
+        changed.fold(Update::new(), |all, it| all.replace(it, shape.command(1, true, rng)));
+    twins.plain.update(&update)?;
+    twins.rewritten.update(&update)?;
+    twins.compare("updated")
+}
+
 fn brief_tasks_inside_a_fused_launch() -> TestResult {
     let (x, shape) = (RIG.device.host_buffer::<u32>(64)?, Shape { groups: 1, size: 64 });
     let rotate = shape.launch(&RIG.nvcc, "rotate", args![&x, 64u32]);
@@ -367,7 +416,7 @@ fn brief_tasks_inside_a_fused_launch() -> TestResult {
     let keep = Command::copy(&x, &RIG.buffers[0].slice(..64)?);
     let twins = Twins::chain([Command::fill(&x, 1)].into_iter().chain(rounds).chain([keep]))?;
     if RIG.device.info().brief_tasks {
-        twins.expect(Rewrites { fused: 999, programmatic: 1 }, shape);
+        twins.expect(Rewrites { fused: 1000, programmatic: 0 }, shape);
     }
     twins.compare(shape)
 }

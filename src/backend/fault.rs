@@ -52,8 +52,12 @@ pub enum Fault {
 }
 
 impl Fault {
+    /// Pins it on a step, in place of any step in that one's bodies.
     pub(crate) fn at(self, step: StepIndex) -> Self {
-        Self::AtStep(step, Box::new(self))
+        match self {
+            Self::AtStep(_, fault) => Self::AtStep(step, fault),
+            fault => Self::AtStep(step, Box::new(fault)),
+        }
     }
 
     pub(super) fn not_built(kind: BackendKind) -> Self {

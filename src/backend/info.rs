@@ -68,8 +68,8 @@ pub struct DeviceInfo {
     pub max_local_memory: usize,
     /// Whether an update changes kernel launches in place, rather than rebuilding their segment.
     pub updates_in_place: bool,
-    /// Whether branches and loops without host tasks run with no return to the host.
-    pub device_control_flow: bool,
+    /// Whether a branch that holds no host task and no loop runs with no return to the host.
+    pub device_branches: bool,
     /// Whether the device waits for a brief host task on a flag.
     pub brief_tasks: bool,
 }

@@ -33,7 +33,7 @@ impl LooseProgram {
 }
 
 fn can_be_repeated(op: &Op) -> bool {
-    !matches!(op, Op::Native(_) | Op::Control(_) | Op::HandOver(_))
+    !matches!(op, Op::Native(_) | Op::Branch(_) | Op::HandOver(_))
 }
 
 impl Program for LooseProgram {

@@ -199,8 +199,8 @@ pub(crate) trait Marker: Any + Send + Sync {
 
 /// Pre-built steps. A program owns its [`Steps`], and so the functions that they launch.
 pub(crate) trait Program: Any + Send + Sync {
-    /// Changes steps in place, if the driver can do so for all of them; otherwise changes nothing
-    /// and gives `false`, and the caller builds anew. After an error the program is only dropped.
+    /// Changes steps in place, or gives `false` if the driver cannot do so for all of them. After
+    /// that, or an error, the program is only dropped.
     ///
     /// # Safety
     /// The program is idle, and the new operations are valid as for [`Backend::build`].

@@ -64,8 +64,8 @@ pub(crate) enum Op {
     Native(NativeFn),
     /// Waits on the device for a marker from `Backend::mark_stream`. Only issued.
     Await(Arc<dyn Marker>),
-    /// Only in programs, and only for a device with `device_control_flow`.
-    Control(Box<Control>),
+    /// Only in programs, and only for a device with `device_branches`.
+    Branch(Box<Branch>),
     /// Only in programs, and only for a device with `brief_tasks`.
     HandOver(HandOver),
 }
@@ -129,33 +129,23 @@ pub enum Advice {
     ClearPreferDevice,
 }
 
-/// A branch or a loop, decided on the device. Bodies hold no native command and no hand-over.
+/// A branch, decided on the device. Bodies hold no native command and no hand-over.
 #[derive(Clone)]
-pub(crate) struct Control {
-    pub flow: Flow,
-    /// The deciding `u32`; absent only for a [`Flow::Repeat`] of a fixed count.
-    pub word: Option<Address>,
+pub(crate) struct Branch {
+    pub choice: Choice,
+    /// The deciding `u32`.
+    pub word: Address,
     /// Any of them may be empty.
     pub bodies: Vec<Steps>,
-    /// A `u32` in host memory that a loop sets to 1 when it stops at its maximum but the word asks
-    /// for more.
-    pub limit_reached: Address,
-    /// A `u32` in host memory. Once it is not zero, a loop starts no more rounds (it may look only
-    /// every few rounds).
-    pub cancelled: Address,
 }
 
-/// How a word picks among bodies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Flow {
-    /// Two bodies: the first if the word is not zero, else the second.
+/// How a word picks among a branch's bodies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Choice {
+    /// The first of two if the word is not zero, else the second.
     If,
-    /// The body that the word counts to, or none if there are too few.
+    /// The one that the word counts to, or none if there are too few.
     Switch,
-    /// One body, as many times as the word says at the start, up to `max`; with no word, `max`.
-    Repeat { max: u32 },
-    /// One body, while the word is not zero (tested before each round), up to `max` times.
-    While { max: u32 },
 }
 
 /// Makes all earlier writes visible to the host and stores `ticket` in `ready`; then waits until
@@ -201,8 +191,8 @@ pub(crate) struct Change {
 pub(crate) struct BuildOptions {
     /// Off: no rewritten kernels, no fusion, no second engine.
     pub optimize: bool,
-    /// The user accepts CUDA's programmatic edges.
-    pub programmatic_edges: bool,
+    /// The most times that the loops around the program start it in one run.
+    pub rounds: u32,
     /// Some step [may change](Step::may_change).
     pub updatable: bool,
     /// Each step is timed.

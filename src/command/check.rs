@@ -1,9 +1,10 @@
 //! The checks that every command passes before it is run, recorded, bound or put in an update.
 //! The back ends and the views of Rust functions rely on them.
 
+use super::Flow;
 use super::grid::TOO_LARGE;
 use super::{Access, Action, Arg, ArgKind, Control, Groups, HostTask, Launch, Operand, Operation};
-use crate::backend::{BackendKind, Flow, MemoryKind};
+use crate::backend::{BackendKind, MemoryKind};
 use crate::buffer::{Backing, ByteRange};
 use crate::device::Device;
 use crate::element::Element;

@@ -3,8 +3,9 @@
 use std::fmt;
 use std::sync::Arc;
 
+use super::Flow;
 use super::{Action, Operation};
-use crate::backend::{Fault, Flow};
+use crate::backend::Fault;
 use crate::error::Error;
 use crate::graph::Node;
 

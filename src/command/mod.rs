@@ -22,7 +22,7 @@ pub(crate) use operation::*;
 pub use region::Region;
 pub(crate) use region::{Layout, RegionCopy};
 
-use crate::backend::{Advice, Flow};
+use crate::backend::Advice;
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
 use crate::event::Event;

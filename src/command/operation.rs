@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::arg::{Access, Arg, ArgKind, Datum};
 use super::native::NativeBody;
 use super::region::RegionCopy;
-use crate::backend::{Advice, Flow};
+use crate::backend::Advice;
 use crate::buffer::{ByteRange, Place};
 use crate::graph::{Dag, Node};
 use crate::hazards::Use;
@@ -78,6 +78,19 @@ pub(crate) struct Control {
     pub flow: Flow,
     pub word: Option<ByteRange>,
     pub bodies: Vec<Shared<Dag>>,
+}
+
+/// How a word picks among bodies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Flow {
+    /// Two bodies: the first if the word is not zero, else the second.
+    If,
+    /// The body that the word counts to, or none if there are too few.
+    Switch,
+    /// One body, as many times as the word says at the start, up to `max`; with no word, `max`.
+    Repeat { max: u32 },
+    /// One body, while the word is not zero (tested before each round), up to `max` times.
+    While { max: u32 },
 }
 
 /// An `Arc` that equals only its own clones.
@@ -219,6 +232,27 @@ impl Action {
             Self::SubGraph(body) => std::slice::from_mut(body),
             Self::Control(control) => &mut control.bodies,
             _ => &mut [],
+        }
+    }
+
+    /// The word that it tests before each round, if it is such a loop.
+    pub fn loop_word(&self) -> Option<&ByteRange> {
+        match self {
+            Self::Control(control) if matches!(control.flow, Flow::While { .. }) => {
+                control.word.as_ref()
+            }
+            _ => None,
+        }
+    }
+
+    /// The most times that it runs a body.
+    pub fn most_rounds(&self) -> u32 {
+        match self {
+            Self::Control(control) => match control.flow {
+                Flow::Repeat { max } | Flow::While { max } => max,
+                Flow::If | Flow::Switch => 1,
+            },
+            _ => 1,
         }
     }
 

@@ -13,7 +13,7 @@ use crate::error::{Error, Result};
 pub(crate) const PIECE: usize = 1 << 20;
 
 impl Device {
-    fn host_reaches(&self, kind: MemoryKind) -> bool {
+    pub(crate) fn host_reaches(&self, kind: MemoryKind) -> bool {
         kind != MemoryKind::Device || self.abilities().synchronous
     }
 

@@ -1,8 +1,8 @@
 //! The text in a box.
 
 use super::{Detail, Diagram, DiagramNode};
-use crate::backend::Flow;
 use crate::buffer::ByteRange;
+use crate::command::Flow;
 use crate::command::{Access, Action, ArgKind, Datum, Groups, Operand, Operation};
 
 /// The most characters shown of a name, and the most operands of a node.

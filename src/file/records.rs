@@ -9,8 +9,9 @@ use std::marker::PhantomData;
 use serde::{Deserialize, Serialize};
 
 use super::{FileErrorKind, require};
-use crate::backend::{Advice, Flow, MemoryKind};
+use crate::backend::{Advice, MemoryKind};
 use crate::command::Access;
+use crate::command::Flow;
 use crate::element::Element;
 use crate::error::Result;
 use crate::graph::{Dag, Link};

@@ -27,6 +27,8 @@ pub(crate) struct Shape {
     pub links: Lists<(Position, Link)>,
     blocks: Vec<Range<usize>>,
     bodies: FxHashMap<Position, Range<usize>>,
+    /// For each block but the first, the node that it is a body of, and that node's block.
+    holders: Vec<(Position, BlockId)>,
     /// The nodes that each sub-graph node became, in the order that they end.
     pub inlined: Vec<(Node, Range<usize>)>,
 }
@@ -42,6 +44,12 @@ impl Shape {
 
     pub fn bodies(&self, node: Position) -> impl Iterator<Item = BlockId> + Clone + use<> {
         BlockId::all(self.bodies.get(&node).cloned().unwrap_or_default())
+    }
+
+    /// The branches and loops around a block, from the inside out.
+    pub fn holders(&self, block: BlockId) -> impl Iterator<Item = Position> {
+        let holder = |block: BlockId| Some(self.holders[block.get().checked_sub(1)?]);
+        std::iter::successors(holder(block), move |&(_, outer)| holder(outer)).map(|(node, _)| node)
     }
 
     /// The first and last position of each of these nodes, taking a sub-graph as one node.
@@ -62,6 +70,7 @@ impl Flat {
             links: Lists::with_capacity(dag.len()),
             blocks: Vec::new(),
             bodies: FxHashMap::default(),
+            holders: Vec::new(),
             inlined: Vec::new(),
         };
         let (nodes, pending) = (Vec::with_capacity(dag.len()), VecDeque::from([dag]));
@@ -160,6 +169,8 @@ impl<'a> Flattener<'a> {
                     }
                     let position = self.push(Arc::new(bare), links);
                     self.shape.bodies.insert(position, first..first + control.bodies.len());
+                    let holder = (position, BlockId::new(self.shape.blocks.len()));
+                    self.shape.holders.extend(control.bodies.iter().map(|_| holder));
                     position
                 }
                 _ => self.push(operation.clone(), links),

@@ -2,7 +2,7 @@
 
 use super::flatten::Flat;
 use super::index::Position;
-use crate::command::{Action, Groups};
+use crate::command::{Action, Flow, Groups};
 
 /// What a plan is made for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -10,18 +10,14 @@ pub(crate) struct Target {
     /// Off: every queue edge is kept, and no scratch memory is shared.
     pub optimize: bool,
     pub indirect_launch: bool,
-    pub device_control_flow: bool,
+    pub device_branches: bool,
     pub brief_tasks: bool,
 }
 
 impl Target {
-    /// For looking at a graph with no device: one that leaves host tasks and loops to the host.
-    pub const PLAIN: Self = Self {
-        optimize: true,
-        indirect_launch: true,
-        device_control_flow: false,
-        brief_tasks: false,
-    };
+    /// For looking at a graph with no device: one that leaves host tasks and branches to the host.
+    pub const PLAIN: Self =
+        Self { optimize: true, indirect_launch: true, device_branches: false, brief_tasks: false };
 }
 
 /// Who carries a node out.
@@ -42,7 +38,7 @@ pub(crate) struct Role {
     pub runner: Runner,
     /// It may touch more than its ranges, so it keeps its place in its queue.
     pub keeps_order: bool,
-    /// It can be in the body of a loop or a branch that the device decides.
+    /// It can be in the body of a branch that the device decides.
     nests: bool,
 }
 
@@ -72,12 +68,12 @@ pub(super) fn roles(flat: &Flat, target: Target) -> Vec<Role> {
     let mut roles: Vec<_> = flat.nodes.iter().map(|it| Role::of_leaf(&it.action, target)).collect();
     // Bodies come after the nodes that hold them.
     for node in Position::all(0..roles.len()).rev() {
-        if matches!(flat.node(node).action, Action::Control(_)) {
+        if let Action::Control(control) = &flat.node(node).action {
+            let decides = target.device_branches && matches!(control.flow, Flow::If | Flow::Switch);
             let inner = flat.shape.bodies(node).flat_map(|body| &roles[flat.shape.block(body)]);
-            let (keeps_order, nests) = inner
-                .fold((!target.optimize, target.device_control_flow), |all, it| {
-                    (all.0 || it.keeps_order, all.1 && it.nests)
-                });
+            let (keeps_order, nests) = inner.fold((!target.optimize, decides), |all, it| {
+                (all.0 || it.keeps_order, all.1 && it.nests)
+            });
             let runner = if nests { Runner::Device } else { Runner::Host };
             roles[node.get()] = Role { runner, keeps_order, nests };
         }

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 
 use super::run::{Invitation, Walk};
-use super::segment::{Mailbox, blame};
+use super::segment::Mailbox;
 use crate::backend::{Marker, Outcome};
 use crate::error::{Error, Result};
 use crate::plan::StageId;
@@ -53,7 +53,7 @@ pub(super) fn run_segment(walk: Walk, stage: StageId, lane: &mut PrivateLane) ->
     service.abandoned.store(true, Release);
     scheduler.withdraw(&service);
     service.invitation.lock().take();
-    ran.map_err(|fault| blame(&walk.parts.flat, &segment.origins, fault))?;
+    ran.map_err(|fault| walk.blame(stage, fault))?;
     service.served.get().cloned().unwrap_or(Ok(()))
 }
 

@@ -27,17 +27,16 @@ pub struct FinalizeOptions {
     optimize: bool,
     profile: bool,
     updatable: bool,
-    programmatic_edges: bool,
 }
 
 impl FinalizeOptions {
     /// The defaults: optimized, and not profiled.
     pub fn new() -> Self {
-        Self { optimize: true, profile: false, updatable: false, programmatic_edges: false }
+        Self { optimize: true, profile: false, updatable: false }
     }
 
     /// Off, for debugging: queues keep their order, scratch buffers share no memory, kernels run
-    /// as they were compiled, and the host decides loops and runs brief tasks as ordinary ones.
+    /// as they were compiled, and the host decides branches and runs brief tasks as ordinary ones.
     /// `CMDGRAPH_OPTIMIZE=0` turns it off for every device opened.
     pub fn optimize(self, optimize: bool) -> Self {
         Self { optimize, ..self }
@@ -52,13 +51,6 @@ impl FinalizeOptions {
     /// be updated without this: a launch is built so if it has parameters, or once its segment has been rebuilt.
     pub fn updatable(self, updatable: bool) -> Self {
         Self { updatable, ..self }
-    }
-
-    /// On CUDA, lets a kernel in a chain start as the one before it drains, which saves about
-    /// 0.3 µs a launch. It is off by default: in a process that also ran branches or loops on the
-    /// device, it has now and then faulted an H100, which ruins the context.
-    pub fn programmatic_edges(self, programmatic_edges: bool) -> Self {
-        Self { programmatic_edges, ..self }
     }
 }
 
@@ -117,14 +109,14 @@ impl State {
 impl Executable {
     pub(crate) fn new(device: &Device, dag: Shared<Dag>, options: FinalizeOptions) -> Result<Self> {
         let _span = tracing::debug_span!("finalize", nodes = dag.len()).entered();
-        let FinalizeOptions { profile, updatable, programmatic_edges, .. } = options;
+        let FinalizeOptions { profile, updatable, .. } = options;
         let optimize = options.optimize && device.optimizes();
         // The host can time only what it starts itself.
         let delegates = optimize && !profile;
         let target = Target {
             optimize,
             indirect_launch: device.abilities().indirect_launch,
-            device_control_flow: delegates && device.info().device_control_flow,
+            device_branches: delegates && device.info().device_branches,
             brief_tasks: delegates && device.info().brief_tasks,
         };
         let (flat, id) = (Flat::new(&dag), StorageId::fresh());
@@ -133,7 +125,7 @@ impl Executable {
             device,
             flat.clone(),
             plan,
-            BuildOptions { optimize, programmatic_edges, updatable, profile },
+            BuildOptions { optimize, rounds: 1, updatable, profile },
         )?;
         let state = State {
             instance: Arc::new(DropOutside::new(instance)),

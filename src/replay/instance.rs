@@ -11,7 +11,7 @@ use super::lower::{Lowering, Scratch};
 use super::segment::{Builder, Segment};
 use crate::backend::{Address, Allocation, BuildOptions, MemoryKind};
 use crate::command::{Action, Operation};
-use crate::device::{Device, Staged};
+use crate::device::Device;
 use crate::error::Result;
 use crate::plan::{BlockId, Flat, Plan, Position, Runner, StageId, StageKind};
 use crate::schedule::Route;
@@ -30,8 +30,6 @@ pub(super) struct Instance {
     built: AtomicU64,
     pub plan: Plan,
     scratch: Option<Box<dyn Allocation>>,
-    /// Tells the loops that the device decides to stop.
-    pub cancelled: Option<Staged>,
     pub route: Route,
     /// For each stage, whether it was over quickly when last it held up another.
     pub quick: Vec<AtomicBool>,
@@ -45,7 +43,7 @@ pub(super) struct Parts {
     pub flat: Flat,
     /// The segments that are out of date, with the nodes that changed in each.
     stale: BTreeMap<StageId, Vec<Position>>,
-    /// For a node in a body that the device decides, the branch or loop that is its step.
+    /// For a node in a body that the device decides, the branch that is its step.
     holders: FxHashMap<Position, Position>,
 }
 
@@ -57,7 +55,7 @@ impl Parts {
 
 impl Instance {
     pub fn new(device: &Device, flat: Flat, plan: Plan, options: BuildOptions) -> Result<Self> {
-        let (mut stale, mut holders, mut decides) = (BTreeMap::new(), FxHashMap::default(), false);
+        let (mut stale, mut holders) = (BTreeMap::new(), FxHashMap::default());
         for id in plan
             .started_stages(&flat)
             .into_iter()
@@ -66,7 +64,6 @@ impl Instance {
             stale.insert(id, Vec::new());
             for &node in &plan.stage(id).nodes {
                 if matches!(flat.node(node).action, Action::Control(_)) {
-                    decides = true;
                     flat.nested(node, &mut |inner| _ = holders.insert(inner, node));
                 }
             }
@@ -74,13 +71,12 @@ impl Instance {
         let bytes = plan.scratch.bytes;
         let segments = plan.stages.iter().map(|_| None).collect();
         let instance = Self {
-            route: route(device, &plan, options, decides),
+            route: route(device, &plan, options),
             parts: RwLock::new(Parts { segments, flat, stale, holders }),
             quick: plan.stages.iter().map(|_| AtomicBool::new(false)).collect(),
             queued: Mutex::default(),
             built: AtomicU64::new(0),
             scratch: (bytes > 0).then(|| device.allocate(bytes, MemoryKind::Device)).transpose()?,
-            cancelled: decides.then(|| device.stage(size_of::<u32>())).transpose()?,
             plan,
             options,
             device: device.clone(),
@@ -96,8 +92,7 @@ impl Instance {
     }
 
     pub fn builder<'a>(&'a self, flat: &'a Flat, options: BuildOptions) -> Builder<'a> {
-        let cancelled = self.cancelled.as_ref().map_or(Address(0), |flag| flag.address);
-        Builder { lowering: self.lowering(), flat, plan: &self.plan, cancelled, options }
+        Builder { lowering: self.lowering(), flat, plan: &self.plan, options }
     }
 
     pub fn queue_patch(&self, version: Version, patch: Patch) {
@@ -121,6 +116,14 @@ impl Instance {
         };
         while let Some((_, patch)) = due(&mut self.queued.lock()) {
             for (node, operation) in patch {
+                if operation.action.loop_word() != parts.flat.node(node).action.loop_word() {
+                    let bodies = parts.flat.shape.bodies(node);
+                    for stage in bodies.filter_map(|body| self.plan.closing_segment(body)) {
+                        // It may copy the old word.
+                        parts.segments[stage.get()] = None;
+                        parts.stale.entry(stage).or_default();
+                    }
+                }
                 replaced.push(std::mem::replace(&mut parts.flat.nodes[node.get()], operation));
                 let step = parts.holders.get(&node).copied().unwrap_or(node);
                 if let (Runner::Device, Some(stage)) =
@@ -159,7 +162,7 @@ impl Instance {
     }
 }
 
-fn route(device: &Device, plan: &Plan, options: BuildOptions, decides: bool) -> Route {
+fn route(device: &Device, plan: &Plan, options: BuildOptions) -> Route {
     let top = plan.schedule(BlockId::default());
     let first = top.order.first().map(|&id| plan.stage(id)).filter(|_| top.has_one_root);
     let self_sufficient = first.is_some_and(|first| {
@@ -168,7 +171,7 @@ fn route(device: &Device, plan: &Plan, options: BuildOptions, decides: bool) -> 
     });
     if !self_sufficient || options.profile || device.abilities().synchronous {
         Route::Thread
-    } else if top.order.len() > 1 || decides {
+    } else if top.order.len() > 1 {
         Route::LaneThenThread
     } else {
         Route::Lane

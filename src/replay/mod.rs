@@ -1,6 +1,7 @@
 //! Executables and their runs, and eager commands, which take the same way to the device.
 
 mod brief;
+mod control;
 mod eager;
 mod executable;
 mod footprint;

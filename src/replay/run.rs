@@ -1,4 +1,4 @@
-//! One run of an executable: its stages, branches and loops.
+//! One run of an executable: its stages, and what it reports.
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -12,8 +12,8 @@ use super::instance::{Instance, Parts, Version};
 use super::lower::Lowered;
 use super::segment::{Segment, blame};
 use super::{brief, fork};
-use crate::backend::{Fault, Flow, Lane};
-use crate::command::{Action, Control};
+use crate::backend::{Fault, Lane, Outcome, Program};
+use crate::command::Action;
 use crate::error::{Error, Result};
 use crate::hazards::Use;
 use crate::plan::{BlockId, Position, StageId, StageKind};
@@ -35,7 +35,6 @@ pub(super) struct Run {
     has_head: bool,
     /// Present if the run is profiled.
     submitted: Option<Instant>,
-    started: AtomicBool,
     cancelled: AtomicBool,
     notes: Mutex<Notes>,
 }
@@ -49,23 +48,12 @@ struct Notes {
 impl Run {
     pub fn new(edition: Arc<Edition>, has_head: bool) -> Self {
         let submitted = edition.instance.options.profile.then(Instant::now);
-        let (started, cancelled, notes) = Default::default();
-        Self { edition, has_head, submitted, started, cancelled, notes }
+        let (cancelled, notes) = Default::default();
+        Self { edition, has_head, submitted, cancelled, notes }
     }
 
     pub fn instance(&self) -> &Instance {
         &self.edition.instance
-    }
-
-    /// Takes over the instance's flag from the run before.
-    fn begin(&self) {
-        if let Some(flag) = &self.instance().cancelled {
-            flag.flag().store(0, SeqCst);
-            self.started.store(true, SeqCst);
-            if self.cancelled.load(SeqCst) {
-                self.cancel();
-            }
-        }
     }
 
     pub fn check_cancelled(&self) -> Result<()> {
@@ -123,12 +111,6 @@ impl Work for Run {
     }
 
     unsafe fn issue(&self, lane: &mut dyn Lane) -> Result<()> {
-        self.begin();
-        if self.instance().cancelled.is_some() {
-            // A run that was cancelled after this segment has left its loops' flags unread.
-            let parts = self.instance().parts.read();
-            parts.segment(self.instance().first_stage()).take_limits_reached().for_each(drop);
-        }
         // SAFETY: the caller's promise.
         unsafe { self.edition.issue(lane) }
     }
@@ -136,13 +118,9 @@ impl Work for Run {
     unsafe fn run(self: Arc<Self>, job: JobId) -> Result<Option<Box<Report>>> {
         if !self.has_head {
             self.instance().catch_up(self.edition.version, &mut Vec::new())?;
-            self.begin();
         }
         let parts = self.instance().parts.read();
         let walk = Walk { run: &self, parts: &parts, job };
-        if self.has_head {
-            walk.after_segment(parts.segment(self.instance().first_stage()), None)?;
-        }
         walk.block(BlockId::default(), self.has_head)?;
         Ok(self.report(&parts))
     }
@@ -153,10 +131,6 @@ impl Work for Run {
 
     fn cancel(&self) {
         self.cancelled.store(true, SeqCst);
-        if let Some(flag) = self.instance().cancelled.as_ref().filter(|_| self.started.load(SeqCst))
-        {
-            flag.flag().store(1, SeqCst);
-        }
     }
 }
 
@@ -170,7 +144,7 @@ pub(super) struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn block(&self, block: BlockId, first_is_done: bool) -> Result<()> {
+    pub fn block(&self, block: BlockId, first_is_done: bool) -> Result<()> {
         let schedule = self.run.instance().plan.schedule(block);
         if !schedule.is_chain {
             return fork::run_block(*self, block, first_is_done);
@@ -184,44 +158,45 @@ impl Walk<'_> {
         match stage.kind {
             StageKind::Join => Ok(()),
             StageKind::Host => self.host_node(stage.nodes[0]),
+            StageKind::Segment if self.parts.segment(id).memory.mailbox.is_some() => {
+                brief::run_segment(*self, id, &mut self.lane_for(id)?)
+            }
             StageKind::Segment => {
-                let (segment, started) = (self.parts.segment(id), self.now());
-                let blame = |fault| blame(&self.parts.flat, &segment.origins, fault);
-                let mut lane =
-                    self.run.instance().device.scheduler().private_lane().map_err(blame)?;
-                let ran = self.run_segment(id, segment, &mut lane);
-                drop(lane);
-                self.after_segment(segment, started.filter(|_| ran.is_ok())).and(ran)
+                // SAFETY: see `Walk`; the segment outlives the wait.
+                self.run_segment(id, |lane, program| unsafe { lane.start(program) })
             }
         }
     }
 
-    fn run_segment(&self, id: StageId, segment: &Segment, lane: &mut PrivateLane) -> Result<()> {
-        if segment.memory.mailbox.is_some() {
-            return brief::run_segment(*self, id, lane);
-        }
-        // SAFETY: see `Walk`; the segment outlives the wait.
-        let ran = unsafe { lane.start(&*segment.program) }.and_then(|()| lane.wait());
-        ran.map_err(|fault| blame(&self.parts.flat, &segment.origins, fault))
+    /// Has `append` start a segment that holds no brief task, and waits.
+    pub fn run_segment(
+        &self,
+        id: StageId,
+        append: impl FnOnce(&mut PrivateLane, &dyn Program) -> Outcome<()>,
+    ) -> Result<()> {
+        let (segment, started, mut lane) = (self.parts.segment(id), self.now(), self.lane_for(id)?);
+        let ran = append(&mut lane, &*segment.program).and_then(|()| lane.wait());
+        drop(lane);
+        let timed = ran.and_then(|()| started.map_or(Ok(()), |at| self.note_times(segment, at)));
+        timed.map_err(|fault| self.blame(id, fault))
     }
 
-    fn after_segment(&self, segment: &Segment, started: Option<Duration>) -> Result<()> {
-        if let Some(started) = started {
-            let timings = segment
-                .program
-                .timings()
-                .map_err(|it| blame(&self.parts.flat, &segment.origins, it))?;
-            let mut timings = timings.iter();
-            for steps in segment.origins.chunk_by(|a, b| a == b) {
-                let times = timings.by_ref().take(steps.len());
-                let whole =
-                    times.cloned().reduce(|first, last| first.start..last.end).unwrap_or_default();
-                self.note_time(steps[0], started + whole.start, started + whole.end);
-            }
-        }
-        if self.run.instance().cancelled.is_some() {
-            self.run.notes.lock().limits_reached.extend(segment.take_limits_reached());
-            self.run.check_cancelled()?;
+    fn lane_for(&self, id: StageId) -> Result<PrivateLane<'_>> {
+        self.run.instance().device.scheduler().private_lane().map_err(|it| self.blame(id, it))
+    }
+
+    pub fn blame(&self, segment: StageId, fault: Fault) -> Error {
+        blame(&self.parts.flat, &self.parts.segment(segment).origins, fault)
+    }
+
+    fn note_times(&self, segment: &Segment, started: Duration) -> Outcome<()> {
+        let timings = segment.program.timings()?;
+        let mut timings = timings.iter();
+        for steps in segment.origins.chunk_by(|a, b| a == b) {
+            let times = timings.by_ref().take(steps.len());
+            let whole =
+                times.cloned().reduce(|first, last| first.start..last.end).unwrap_or_default();
+            self.note_time(steps[0], started + whole.start, started + whole.end);
         }
         Ok(())
     }
@@ -256,41 +231,8 @@ impl Walk<'_> {
         Ok(())
     }
 
-    fn control(&self, node: Position, control: &Control) -> Result<()> {
-        let read = || {
-            // SAFETY: see `Walk`; the word is one of this node's ranges.
-            let read = |word| unsafe { self.run.instance().lowering().read_words::<1>(word) };
-            let word = control.word.as_ref().map(read).transpose();
-            word.map(|word| word.map(|[word]| word))
-                .map_err(|it| self.parts.flat.node(node).blame(0, it))
-        };
-        let run = |which: u32| {
-            self.run.check_cancelled()?;
-            let body = self.parts.flat.shape.bodies(node).nth(which as usize);
-            body.map_or(Ok(()), |body| self.block(body, false))
-        };
-        let wants_more = match (control.flow, read()?) {
-            (Flow::If, word) => return run(u32::from(word == Some(0))),
-            (Flow::Switch, word) => return run(word.unwrap_or(0)),
-            (Flow::Repeat { max }, word) => {
-                (0..word.unwrap_or(max).min(max)).try_for_each(|_| run(0))?;
-                word > Some(max)
-            }
-            (Flow::While { max }, mut word) => {
-                for _ in 0..max {
-                    if word == Some(0) {
-                        break;
-                    }
-                    run(0)?;
-                    word = read()?;
-                }
-                word != Some(0)
-            }
-        };
-        if wants_more {
-            self.run.notes.lock().limits_reached.insert(node);
-        }
-        Ok(())
+    pub fn note_limit_reached(&self, node: Position) {
+        self.run.notes.lock().limits_reached.insert(node);
     }
 
     fn now(&self) -> Option<Duration> {

@@ -1,6 +1,5 @@
 //! A segment: the device nodes of one stage, pre-built as a program.
 
-use std::collections::BTreeMap;
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
@@ -8,10 +7,10 @@ use smallvec::SmallVec;
 
 use super::lower::{Lowered, Lowering};
 use crate::backend::{
-    self, Address, BuildOptions, Change, Fault, HandOver, Op, Program, Step, StepIndex, Steps,
+    Branch, BuildOptions, Change, Choice, Fault, HandOver, Op, Program, Step, StepIndex, Steps,
 };
 use crate::buffer::ByteRange;
-use crate::command::{Action, Control};
+use crate::command::{Action, Control, Flow};
 use crate::device::Staged;
 use crate::error::{Error, Result};
 use crate::plan::{Flat, Plan, Position, Runner, StageId};
@@ -20,7 +19,7 @@ const WORD: usize = size_of::<u32>();
 
 pub(super) struct Segment {
     pub program: Box<dyn Program>,
-    /// The node of each step, in ascending order.
+    /// The node of each step, in ascending order. The copy of a loop's word has none.
     pub origins: Vec<Position>,
     pub memory: HostMemory,
 }
@@ -29,9 +28,10 @@ pub(super) struct Segment {
 #[derive(Default)]
 pub(super) struct HostMemory {
     staged: FxHashMap<Position, Staged>,
-    /// For each loop that the device decides, the flag that it reached its limit.
-    limits: BTreeMap<Position, Staged>,
     pub mailbox: Option<Mailbox>,
+    /// A segment that ends a loop's body copies the loop's word here, if that is in device memory.
+    /// It saves a trip to the device each round.
+    pub loop_word: Option<Staged>,
 }
 
 /// The flags through which the device hands over to a segment's brief tasks, one after the other.
@@ -46,17 +46,25 @@ pub(super) struct Builder<'a> {
     pub lowering: Lowering<'a>,
     pub flat: &'a Flat,
     pub plan: &'a Plan,
-    /// Null unless the device decides some loop.
-    pub cancelled: Address,
     pub options: BuildOptions,
 }
 
 impl Builder<'_> {
     pub fn build(&self, stage: StageId) -> Result<Segment> {
         let mut memory = HostMemory::default();
-        let (steps, origins) = self.steps(stage, &mut memory)?;
+        let (mut steps, origins) = self.steps(stage, &mut memory)?;
+        let block = self.plan.block_of(stage);
+        let holders = || self.flat.shape.holders(block).map(|node| &self.flat.node(node).action);
+        if let Some(word) = holders().next().and_then(Action::loop_word)
+            && self.plan.closing_segment(block) == Some(stage)
+            && !self.lowering.device.host_reaches(word.place().storage.kind)
+        {
+            let (from, to) = (self.lowering.span(word), memory.loop_word.insert(self.flag()?));
+            push_last(&mut steps, Op::Copy { from: from.address, to: to.address, len: WORD });
+        }
+        let rounds = holders().map(Action::most_rounds).fold(1, u32::saturating_mul);
         let updatable = steps.iter().any(|step| step.may_change);
-        let options = BuildOptions { updatable, ..self.options };
+        let options = BuildOptions { updatable, rounds, ..self.options };
         // SAFETY: the segment lives in an instance that owns these nodes and the scratch memory.
         let program = unsafe { self.lowering.device.backend().build(steps, options) };
         let program = program.map_err(|fault| blame(self.flat, &origins, fault))?;
@@ -141,7 +149,7 @@ impl Builder<'_> {
         match &operation.action {
             Action::Host(_) => lowered.ops.push(self.hand_over(node, &mut memory.mailbox)?),
             Action::Control(control) if operation.enabled => {
-                lowered.ops.push(self.control(node, control, memory)?)
+                lowered.ops.push(self.branch(node, control, memory)?)
             }
             _ => self.lowering.lower(operation, lowered).map_err(|it| operation.blame(0, it))?,
         }
@@ -180,7 +188,7 @@ impl Builder<'_> {
         }))
     }
 
-    fn control(&self, node: Position, control: &Control, memory: &mut HostMemory) -> Result<Op> {
+    fn branch(&self, node: Position, control: &Control, memory: &mut HostMemory) -> Result<Op> {
         let mut bodies = Vec::new();
         for body in self.flat.shape.bodies(node) {
             let stage = self.plan.schedule(body).order.first();
@@ -188,13 +196,9 @@ impl Builder<'_> {
                 stage.map(|&stage| self.steps(stage, memory)).transpose()?.unwrap_or_default().0,
             );
         }
-        let limit_reached = match memory.limits.get(&node) {
-            Some(flag) => flag.address,
-            None => memory.limits.entry(node).or_insert(self.flag()?).address,
-        };
-        let word = control.word.as_ref().map(|word| self.lowering.span(word).address);
-        let (flow, cancelled) = (control.flow, self.cancelled);
-        Ok(Op::Control(Box::new(backend::Control { flow, word, bodies, limit_reached, cancelled })))
+        let word = self.lowering.span(control.word.as_ref().expect("a branch has a word")).address;
+        let choice = if control.flow == Flow::If { Choice::If } else { Choice::Switch };
+        Ok(Op::Branch(Box::new(Branch { choice, word, bodies })))
     }
 
     fn flag(&self) -> Result<Staged> {
@@ -204,13 +208,13 @@ impl Builder<'_> {
     }
 }
 
-impl Segment {
-    /// The loops that reached their limits since this was last asked.
-    pub fn take_limits_reached(&self) -> impl Iterator<Item = Position> {
-        let reached =
-            self.memory.limits.iter().filter(|(_, flag)| flag.flag().swap(0, Relaxed) != 0);
-        reached.map(|(&node, _)| node)
-    }
+/// Adds a step that follows all the others.
+fn push_last(steps: &mut Steps, op: Op) {
+    let mut is_end = vec![true; steps.len()];
+    steps.iter().flat_map(|step| &step.after).for_each(|before| is_end[before.get()] = false);
+    let after =
+        (0..).map(StepIndex).zip(is_end).filter_map(|(step, is_end)| is_end.then_some(step));
+    steps.push(Step { op, after: after.collect(), may_change: false });
 }
 
 /// Pins a fault on the step that it names, or else on all the steps' nodes.

@@ -68,7 +68,7 @@ impl PrivateLane<'_> {
     }
 
     /// # Safety
-    /// The program is idle, and it stays valid until the lane is waited for or dropped.
+    /// As for [`Lane::start`], and the program stays valid until the lane is waited for or dropped.
     pub unsafe fn start(&mut self, program: &dyn Program) -> Outcome<()> {
         // SAFETY: the caller's promise.
         unsafe { self.append().start(program) }

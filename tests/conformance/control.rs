@@ -1,7 +1,9 @@
 //! Branches and loops. Each test runs with bodies that a device can run alone, and with bodies that
 //! hold a host task.
 
-use cmdgraph::{Buffer, Command, FinalizeOptions, Graph, MemoryKind, Result, args};
+use std::time::Duration;
+
+use cmdgraph::{Buffer, Command, FinalizeOptions, Graph, MemoryKind, Result, Update, args};
 
 use crate::support::*;
 
@@ -140,14 +142,72 @@ fn loops_and_branches_nest_around_host_tasks_that_decide_them(rig: Rig) -> Outco
     Ok(())
 }
 
-fn a_loop_with_no_host_task_is_one_segment_where_the_device_decides(rig: Rig) -> Outcome {
+fn a_branch_with_no_host_task_is_one_segment_where_the_device_decides(rig: Rig) -> Outcome {
     let [x, above] = rig.buffers(1);
     let halve = rig.kernels().halve(&x, &above, 1);
     let body = rig.chain([halve.clone()])?;
-    let graph = rig.chain([halve.clone(), Command::while_loop(&above, 9, &body), halve])?;
-    let expected = if rig.device.info().device_control_flow { 1 } else { 3 };
+    let graph = rig.chain([halve.clone(), Command::if_then(&above, &body), halve])?;
+    let expected = if rig.device.info().device_branches { 1 } else { 3 };
     assert_eq!(graph.finalize()?.segments(), expected);
     Ok(())
+}
+
+fn a_loop_follows_its_word_to_another_buffer(rig: Rig) -> Outcome {
+    let ([x, rounds, first], device) = (rig.buffers(1), &rig.device);
+    let above = first.parameter("above");
+    let halve = rig.kernels().halve(&x, &above, 1);
+    let body = rig.chain([halve.clone(), rig.kernels().add(&rounds, 1u32)])?;
+    let start = [Command::fill(&x, 64), Command::fill(&rounds, 0), halve];
+    let executable =
+        rig.chain(start.into_iter().chain([Command::while_loop(&above, 20, &body)]))?.finalize()?;
+    for kind in [MemoryKind::Device, MemoryKind::Host, MemoryKind::Device, MemoryKind::Device] {
+        executable.update(&Update::new().bind("above", &device.buffer_in::<u32>(kind, 1)?))?;
+        rig.queue.replay(&executable)?;
+        assert_eq!(rounds.get(0)?, 5);
+    }
+    Ok(())
+}
+
+fn a_long_repeat_makes_every_round(rig: Rig) -> Outcome {
+    let [x] = rig.buffers(1);
+    rig.run(&rig.chain([Command::repeat(1001, &rig.chain([rig.kernels().add(&x, 1u32)])?)])?)?;
+    assert_eq!(x.get(0)?, 1001);
+    Ok(())
+}
+
+fn an_endless_loop_of_kernels_can_be_cancelled(rig: Rig) -> Outcome {
+    let ([x], yes) = (rig.buffers(1), rig.device.buffer_from(&[1])?);
+    let body = rig.chain([rig.kernels().step(&x)])?;
+    for endless in [Command::repeat(u32::MAX, &body), Command::while_loop(&yes, u32::MAX, &body)] {
+        let run = rig.queue.submit(endless)?;
+        assert!(!run.wait_timeout(Duration::from_millis(20))?);
+        run.cancel()?;
+        refused!(run.wait(), Cancelled);
+    }
+    Ok(())
+}
+
+/// CUDA's own `while` node faults the GPU in such company.
+fn loops_and_branches_run_beside_long_kernels(rig: Rig) -> Outcome {
+    let ([rounds], yes) = (rig.buffers(1), rig.device.buffer_from(&[1])?);
+    let add = rig.chain([rig.kernels().add(&rounds, 1u32)])?;
+    let loops = [
+        Command::while_loop(&yes, 20, &add),
+        Command::repeat(19, &add),
+        Command::if_then(&yes, &add),
+    ];
+    let loops = rig.chain(loops)?.finalize()?;
+    let busy = rig.buffers::<2>(1021).map(|words| {
+        let round = [rig.kernels().spin(&words, 30_000), Command::fill(&words, 1)];
+        Ok((rig.device.queue(), rig.chain(round.into_iter().cycle().take(20))?.finalize()?))
+    });
+    let busy = busy.into_iter().collect::<Result<Vec<_>>>()?;
+    for _ in 0..200 {
+        busy.iter().try_for_each(|(queue, work)| queue.replay(work).map(drop))?;
+        (0..5).try_for_each(|_| rig.queue.replay(&loops)?.wait())?;
+    }
+    assert_eq!(rounds.get(0)?, 200 * 5 * 40);
+    Ok(busy.iter().try_for_each(|(queue, _)| queue.wait())?)
 }
 
 pub fn tests() -> Vec<Test> {
@@ -158,6 +218,10 @@ pub fn tests() -> Vec<Test> {
         a_while_loop_runs_exactly_the_rounds_needed_up_to_its_limit,
         a_report_names_each_loop_that_reached_its_limit_once,
         loops_and_branches_nest_around_host_tasks_that_decide_them,
-        a_loop_with_no_host_task_is_one_segment_where_the_device_decides on [Cuda],
+        a_branch_with_no_host_task_is_one_segment_where_the_device_decides on [Cuda],
+        a_loop_follows_its_word_to_another_buffer,
+        a_long_repeat_makes_every_round,
+        an_endless_loop_of_kernels_can_be_cancelled,
+        loops_and_branches_run_beside_long_kernels on [Cuda],
     ]
 }

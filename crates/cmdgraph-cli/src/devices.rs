@@ -55,7 +55,7 @@ fn describe(device: &DeviceInfo, tables: &mut Tables) {
         ("most groups", format!("{:?}", device.max_groups)),
         ("f64", yes(device.has_f64)),
         ("updates in place", yes(device.updates_in_place)),
-        ("decides branches and loops", yes(device.device_control_flow)),
+        ("decides branches", yes(device.device_branches)),
         ("waits for brief tasks", yes(device.brief_tasks)),
     ] {
         tables.row(&[&"", &what, &value]);
@@ -74,7 +74,7 @@ fn as_json(device: &DeviceInfo) -> Value {
         "max_groups": device.max_groups,
         "has_f64": device.has_f64,
         "updates_in_place": device.updates_in_place,
-        "device_control_flow": device.device_control_flow,
+        "device_branches": device.device_branches,
         "brief_tasks": device.brief_tasks,
     })
 }

@@ -35,7 +35,7 @@ pub(super) fn check(op: &Op) -> Outcome<()> {
     match op {
         Op::Native(_) => Err(lacks("native commands")),
         Op::Await(_) => Err(lacks("streams")),
-        Op::Control(_) | Op::HandOver(_) => Err(lacks("control flow or brief tasks of its own")),
+        Op::Branch(_) | Op::HandOver(_) => Err(lacks("control flow or brief tasks of its own")),
         _ => Ok(()),
     }
 }

@@ -55,7 +55,7 @@ fn describe(threads: usize) -> DeviceInfo {
         max_groups: [i32::MAX as u32; 3],
         max_local_memory: 1 << 20,
         updates_in_place: true,
-        device_control_flow: false,
+        device_branches: false,
         brief_tasks: false,
     }
 }

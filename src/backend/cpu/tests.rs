@@ -13,7 +13,7 @@ use crate::backend::{
 use crate::image::rust::{Cells, Group, KernelFn, Local, Tile};
 
 const OPTIONS: BuildOptions =
-    BuildOptions { optimize: true, programmatic_edges: false, updatable: true, profile: true };
+    BuildOptions { optimize: true, rounds: 1, updatable: true, profile: true };
 
 struct Rig {
     device: CpuDevice,

@@ -7,11 +7,10 @@ use smallvec::SmallVec;
 
 use super::Device;
 use super::chains::Chains;
-use super::control::Deciders;
 use super::fusion::Run;
 use super::graph::{Graph, Node};
-use super::kernel::Call;
-use super::memory::{Memory, address_of};
+use super::kernel::{Call, Kernel};
+use super::memory::address_of;
 use crate::backend::{Function, Launch, Op, Outcome, StepIndex, Steps};
 
 /// A longer copy goes to a copy engine, which leaves the multiprocessors to other branches.
@@ -64,23 +63,21 @@ impl Place {
 #[derive(Default)]
 pub(super) struct Kept {
     pub runs: Vec<Run>,
-    pub loop_states: Vec<Memory>,
-    pub deciders: Option<Arc<Deciders>>,
+    pub chooser: Option<Arc<Kernel>>,
 }
 
 /// Builds one program's graph. The context is current throughout.
 pub(super) struct Assembler<'a> {
     pub device: &'a Device,
-    pub optimize: bool,
-    pub programmatic_edges: bool,
+    pub rewrites: bool,
+    /// The most times that a run comes to these steps.
+    pub rounds: usize,
     pub kept: Kept,
 }
 
 /// One list of steps on its way into a graph.
 struct Level<'a> {
     chains: Chains<'a>,
-    /// The most times that a run comes to these steps.
-    rounds: usize,
     /// The run and the row of each step that is fused.
     rows: Vec<Option<(usize, usize)>>,
     /// Whether each step should follow its link by a programmatic edge; absent if none may.
@@ -107,22 +104,14 @@ impl Level<'_> {
 }
 
 impl Assembler<'_> {
-    /// Adds a program's steps, each between two `stamps` if any are given.
-    pub fn add_program(
+    /// Adds the steps of a program or a branch's body, each between two `stamps` if any are given.
+    pub fn add_steps(
         &mut self,
         graph: &Graph,
         steps: &Steps,
         stamps: Option<&[[AtomicU64; 2]]>,
     ) -> Outcome<Vec<Place>> {
-        let rewrite = self.optimize && stamps.is_none();
-        let mut level = self.level(steps, 1, rewrite)?;
-        // Beside conditional nodes, programmatic edges fault an H100 most often (Xid 13).
-        let decides = steps.iter().any(|step| matches!(step.op, Op::Control(_)));
-        let hardware = self.device.context.hardware;
-        if rewrite && self.programmatic_edges && !decides && hardware.has_programmatic_edges() {
-            let is_fused = |step: usize| level.rows[step].is_some();
-            level.programmatic = Some(level.chains.programmatic(hardware, is_fused));
-        }
+        let mut level = self.level(steps)?;
         for index in 0..steps.len() {
             self.add_next(&mut level, graph, stamps.map(|stamps| &stamps[index]))
                 .map_err(|fault| fault.at(StepIndex(index as u32)))?;
@@ -131,37 +120,22 @@ impl Assembler<'_> {
         Ok(level.places)
     }
 
-    /// Fills the body of a branch or a loop, which a run comes to up to `rounds` times, with steps
-    /// and then `last`.
-    pub fn add_body(
-        &mut self,
-        graph: &Graph,
-        steps: &Steps,
-        last: Option<&Launch>,
-        rounds: usize,
-    ) -> Outcome<()> {
-        let mut level = self.level(steps, rounds, self.optimize)?;
-        steps.iter().try_for_each(|_| self.add_next(&mut level, graph, None))?;
-        level.report();
-        let Some(last) = last else { return Ok(()) };
-        let ends = Vec::from_iter(level.chains.ends());
-        graph.add_kernel(&level.ends(&ends), &Call::new(last)?).map(drop)
-    }
-
-    /// Fuses what it can of some steps.
-    fn level<'a>(&mut self, steps: &'a Steps, rounds: usize, rewrite: bool) -> Outcome<Level<'a>> {
+    /// Picks the rewrites for some steps.
+    fn level<'a>(&mut self, steps: &'a Steps) -> Outcome<Level<'a>> {
         let (hardware, chains) = (self.device.context.hardware, Chains::new(steps));
         let mut rows = vec![None; steps.len()];
-        if rewrite && hardware.can_fuse() {
-            for (run, members) in Run::all(self.device, &chains, rounds)? {
+        if self.rewrites && hardware.can_fuse() {
+            for (run, members) in Run::all(self.device, &chains, self.rounds)? {
                 for (row, step) in members.into_iter().enumerate() {
                     rows[step] = Some((self.kept.runs.len(), row));
                 }
                 self.kept.runs.push(run);
             }
         }
+        let programmatic = (self.rewrites && hardware.has_programmatic_edges())
+            .then(|| chains.programmatic(hardware, self.rounds, |step| rows[step].is_some()));
         let (places, ends) = (Vec::with_capacity(steps.len()), Vec::with_capacity(steps.len()));
-        Ok(Level { chains, rounds, rows, programmatic: None, places, ends })
+        Ok(Level { chains, rows, programmatic, places, ends })
     }
 
     /// Adds the first of a level's steps that has no place yet.
@@ -187,7 +161,7 @@ impl Assembler<'_> {
                 let waits = level.programmatic.as_ref().is_some_and(|waits| waits[index]);
                 let link = level.chains.link(index).filter(|_| waits);
                 let link = link.and_then(|before| level.places[before].kernel_node());
-                self.add_op(graph, &after, link, &step.op, level.rounds)?
+                self.add_op(graph, &after, link, &step.op)?
             }
         };
         level.ends.push(match stamps {
@@ -205,7 +179,6 @@ impl Assembler<'_> {
         after: &[Node],
         link: Option<Node>,
         op: &Op,
-        rounds: usize,
     ) -> Outcome<Place> {
         match op {
             &Op::Copy { from, to, len } if len > LONGEST_KERNEL_COPY => {
@@ -214,9 +187,7 @@ impl Assembler<'_> {
             Op::Native(append) => {
                 graph.add_child(after, self.device.capture(append)?).map(Place::Fixed)
             }
-            Op::Control(control) => {
-                self.add_control(graph, after, control, rounds).map(Place::Fixed)
-            }
+            Op::Branch(branch) => self.add_branch(graph, after, branch).map(Place::Fixed),
             _ => add_launch(graph, after, link, &*self.device.builtins.launch_for(op)?),
         }
     }

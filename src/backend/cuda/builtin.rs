@@ -75,7 +75,8 @@ impl Builtins {
         Ok(Self { nothing, fill, copy, stamp, hand_over, max_groups })
     }
 
-    /// The launch that does `op`, where one can.
+    /// The launch that does `op`, where one can. A built-in kernel strides over its work, so a
+    /// launch of one row of one group also works with a group of any other size.
     pub fn launch_for<'a>(&self, op: &'a Op) -> Outcome<Cow<'a, Launch>> {
         Ok(Cow::Owned(match op {
             Op::Launch(launch) => return Ok(Cow::Borrowed(launch)),
@@ -87,14 +88,13 @@ impl Builtins {
                 self.copy(&RegionCopy { from: row(from), to: row(to), extent: [len, 1, 1] })
             }
             Op::HandOver(hand_over) => self.hand_over(hand_over),
-            Op::Native(_) | Op::Await(_) | Op::Control(_) => {
+            Op::Native(_) | Op::Await(_) | Op::Branch(_) => {
                 return Err(unsupported("this operation in place of a kernel"));
             }
         }))
     }
 
-    /// It may be launched with a group of any size.
-    pub fn hand_over(&self, &HandOver { ready, done, ticket }: &HandOver) -> Launch {
+    fn hand_over(&self, &HandOver { ready, done, ticket }: &HandOver) -> Launch {
         single(&self.hand_over, [pointer(ready), pointer(done), value(ticket)])
     }
 

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 
 use super::context::Hardware;
 use super::kernel::Kernel;
-use crate::backend::{Groups, Op, StepIndex, Steps};
+use crate::backend::{Groups, Op, Steps};
 
 /// A rewrite costs some 10 ms the first time that a machine compiles it, and saves under a
 /// microsecond a launch. So it is made only for a kernel that a run launches this often.
@@ -46,14 +46,14 @@ impl<'a> Chains<'a> {
         }
     }
 
-    /// The steps that nothing follows.
-    pub fn ends(&self) -> impl Iterator<Item = StepIndex> {
-        let numbered = (0..).map(StepIndex).zip(&self.followers);
-        numbered.filter_map(|(step, &followers)| (followers == Followers::None).then_some(step))
-    }
-
-    /// For each step, whether it should follow its link by a programmatic edge.
-    pub fn programmatic(&self, hardware: Hardware, is_fused: impl Fn(usize) -> bool) -> Vec<bool> {
+    /// For each step, whether it should follow its link by a programmatic edge. A run comes to
+    /// these steps up to `rounds` times.
+    pub fn programmatic(
+        &self,
+        hardware: Hardware,
+        rounds: usize,
+        is_fused: impl Fn(usize) -> bool,
+    ) -> Vec<bool> {
         let most_groups = u64::from(hardware.multiprocessors) * MOST_GROUPS_PER_MULTIPROCESSOR;
         let is_small = |step: usize| match &self.steps[step].op {
             Op::Launch(launch) => matches!(launch.groups, Groups::Count(groups)
@@ -71,7 +71,8 @@ impl<'a> Chains<'a> {
             *launches.entry(kernel).or_default() += 1;
         }
         // The back end's own kernels need no rewriting.
-        let is_worth = |kernel| launches[&kernel] >= LAUNCHES_WORTH_COMPILING;
+        let is_worth =
+            |kernel| launches[&kernel].saturating_mul(rounds) >= LAUNCHES_WORTH_COMPILING;
         all.map(|step| is_candidate(step) && users_kernel(step).is_none_or(is_worth)).collect()
     }
 }

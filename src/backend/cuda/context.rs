@@ -84,7 +84,7 @@ impl Gpu {
             ])?,
             max_local_memory: hardware.max_local_memory,
             updates_in_place: true,
-            device_control_flow: self.driver.version >= Version::CONTROL_FLOW,
+            device_branches: self.driver.version >= Version::BRANCHES,
             brief_tasks: !hardware.has_watchdog && !launches_block(),
         })
     }

@@ -23,7 +23,7 @@ pub(super) struct Version(i32);
 impl Version {
     pub const OLDEST: Self = Self(12_040);
     /// Conditional nodes gain `else` and `switch`.
-    pub const CONTROL_FLOW: Self = Self(12_080);
+    pub const BRANCHES: Self = Self(12_080);
     /// A child graph can be moved into its parent, and may then allocate.
     pub const MOVED_GRAPHS: Self = Self(12_090);
 }
@@ -204,7 +204,6 @@ pub(super) struct ConditionalParams {
 #[repr(u32)]
 pub(super) enum ConditionalKind {
     If = 0,
-    While = 1,
     Switch = 2,
 }
 

@@ -25,6 +25,8 @@ use crate::image::ptx::{Fused, Fusible};
 
 /// Past this many fused kernels, a device forgets those that no program uses.
 const CACHE_LEN: usize = 64;
+/// A copy or a fill is fused if no item has more of it to do than this.
+const MOST_UNITS_PER_ITEM: u32 = 2;
 /// The bytes of a row that does nothing.
 const SWITCHED_OFF: u8 = 0xff;
 
@@ -68,6 +70,8 @@ impl FusionCache {
 struct Candidate {
     steps: Vec<usize>,
     members: Vec<Arc<dyn Function>>,
+    /// How many of the members are not built in.
+    users_kernels: usize,
     group_size: [u32; 3],
 }
 
@@ -80,7 +84,8 @@ impl Candidate {
             let joined = before.filter(|&before| candidates[before].push(index, op, builtins));
             candidate_of[index] = joined.or_else(|| {
                 let &Op::Launch(Launch { group_size, .. }) = op else { return None };
-                let mut new = Self { steps: Vec::new(), members: Vec::new(), group_size };
+                let mut new =
+                    Self { steps: Vec::new(), members: Vec::new(), users_kernels: 0, group_size };
                 new.push(index, op, builtins).then(|| {
                     candidates.push(new);
                     candidates.len() - 1
@@ -100,6 +105,7 @@ impl Candidate {
                     return false;
                 }
                 self.members.push(launch.function.clone());
+                self.users_kernels += usize::from(matches!(op, Op::Launch(_)));
             }
         }
         self.steps.push(step);
@@ -108,7 +114,7 @@ impl Candidate {
 
     fn is_worth_compiling(&self, rounds: usize) -> bool {
         let launches = self.steps.len().saturating_mul(rounds);
-        self.steps.len() > 1 && launches >= LAUNCHES_WORTH_COMPILING * self.members.len()
+        self.steps.len() > 1 && launches >= LAUNCHES_WORTH_COMPILING * self.users_kernels
     }
 }
 
@@ -122,10 +128,14 @@ fn as_one_group<'a>(
         Op::Launch(launch) => (launch.groups == Groups::Count([1; 3])
             && launch.group_size == group_size)
             .then_some(Cow::Borrowed(launch)),
-        Op::HandOver(hand_over) => {
-            Some(Cow::Owned(Launch { group_size, ..builtins.hand_over(hand_over) }))
+        _ => {
+            let launch = builtins.launch_for(op).ok()?;
+            let [width, rows, _] = launch.group_size;
+            let is_small = launch.groups == Groups::Count([1; 3])
+                && rows == 1
+                && width <= MOST_UNITS_PER_ITEM * group_size[0];
+            is_small.then(|| Cow::Owned(Launch { group_size, ..launch.into_owned() }))
         }
-        _ => None,
     }
 }
 
@@ -171,7 +181,7 @@ impl Run {
     }
 
     fn new(device: &Device, chains: &Chains, candidate: &Candidate) -> Outcome<Option<Self>> {
-        let (context, Candidate { steps, members, group_size }) = (&device.context, candidate);
+        let (context, Candidate { steps, members, group_size, .. }) = (&device.context, candidate);
         let recipe = Recipe {
             members: members.iter().filter_map(fusible).cloned().collect(),
             group_size: *group_size,

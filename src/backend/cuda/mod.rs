@@ -2,10 +2,10 @@
 
 mod assemble;
 mod binary;
+mod branch;
 mod builtin;
 mod chains;
 mod context;
-mod control;
 mod driver;
 mod fusion;
 mod graph;
@@ -15,6 +15,7 @@ mod lane;
 mod marker;
 mod memory;
 mod module;
+mod piece;
 mod program;
 mod reclaim;
 mod reshape;
@@ -34,7 +35,6 @@ use super::{
 use crate::image::Images;
 use builtin::Builtins;
 use context::{Context, Gpu};
-use control::Deciders;
 use fusion::FusionCache;
 use graph::Graph;
 use handle::Handle;
@@ -81,7 +81,7 @@ struct Device {
     context: Arc<Context>,
     info: DeviceInfo,
     builtins: Arc<Builtins>,
-    deciders: Mutex<Option<Arc<Deciders>>>,
+    chooser: Mutex<Option<Arc<Kernel>>>,
     fused: FusionCache,
     /// Each instantiated graph holds a clone, which counts them.
     graphs: Arc<()>,
@@ -99,7 +99,7 @@ impl Device {
         Ok(Arc::new(Self {
             info: context.gpu.info()?,
             builtins: Arc::new(Builtins::load(&context)?),
-            deciders: Mutex::default(),
+            chooser: Mutex::default(),
             fused: FusionCache::default(),
             graphs: Arc::default(),
             capture_streams: Mutex::default(),
@@ -107,11 +107,11 @@ impl Device {
         }))
     }
 
-    /// The kernels for branches and loops, compiled when first needed.
-    fn deciders(&self) -> Outcome<Arc<Deciders>> {
-        match &mut *self.deciders.lock() {
-            Some(deciders) => Ok(deciders.clone()),
-            slot => Ok(slot.insert(Arc::new(Deciders::load(&self.context)?)).clone()),
+    /// The kernel for branches, compiled when first needed.
+    fn chooser(&self) -> Outcome<Arc<Kernel>> {
+        match &mut *self.chooser.lock() {
+            Some(chooser) => Ok(chooser.clone()),
+            slot => Ok(slot.insert(branch::load_chooser(&self.context)?).clone()),
         }
     }
 

@@ -1,24 +1,21 @@
 //! Changes to the shape of steps, for shapes that the driver handles badly. No step changes its
-//! index, and none loses a predecessor that it does not still follow by some path.
+//! place, and none loses a predecessor that it does not still follow by some path.
 
 use smallvec::SmallVec;
 
-use super::chains::Chains;
-use crate::backend::{Control, Flow, Op, Step, StepIndex, Steps};
+use crate::backend::{Op, Step, StepIndex, Steps};
 
 /// The driver covers a graph with chains, at a cost that grows with the square of their number. A
 /// GPU runs at most this many kernels at once, so more chains gain nothing.
 const MOST_TRACKS: usize = 128;
 
-/// A round of a conditional node costs about 5 µs, so a short body is repeated within each.
-const MOST_COPIES: u32 = 16;
-const MOST_UNROLLED_STEPS: usize = 256;
+/// The driver's time to instantiate a node doubles between graphs of 1,000 and of 100,000.
+const PIECE_STEPS: usize = 4096;
 
 pub(super) fn reshape(steps: &mut Steps) {
     for step in steps.iter_mut() {
-        if let Op::Control(control) = &mut step.op {
-            control.bodies.iter_mut().for_each(reshape);
-            unroll(control);
+        if let Op::Branch(branch) = &mut step.op {
+            branch.bodies.iter_mut().for_each(reshape);
         }
     }
     if continued(steps).filter(Option::is_none).count() > MOST_TRACKS {
@@ -64,37 +61,52 @@ fn narrow(steps: &mut Steps, tracks: usize) {
     }
 }
 
-/// Makes a loop of a fixed count do several rounds in each.
-fn unroll(control: &mut Control) {
-    let Control { flow: Flow::Repeat { max: rounds }, word: None, bodies, .. } = control else {
-        return;
-    };
-    let [body] = &mut bodies[..] else { return };
-    let fits = |copies: &u32| {
-        *rounds % copies == 0 && body.len() * *copies as usize <= MOST_UNROLLED_STEPS
-    };
-    let is_nested = body.iter().any(|step| matches!(step.op, Op::Control(_)));
-    let Some(copies) = (2..=MOST_COPIES.min(*rounds)).rfind(fits).filter(|_| !is_nested) else {
-        return;
-    };
-    *rounds /= copies;
+/// Cuts many steps into pieces to be run in turn, and gives each with its first step. No overlap is
+/// lost: a piece ends only at a step that all the others precede or follow.
+pub(super) fn cut(steps: Steps) -> Vec<(StepIndex, Steps)> {
+    cut_every(steps, PIECE_STEPS)
+}
 
-    let (len, ends) = (body.len() as u32, Vec::from_iter(Chains::new(body).ends()));
-    for copy in 1..copies {
-        for index in 0..len as usize {
-            let after = &body[index].after;
-            let (before, copy) =
-                if after.is_empty() { (&ends[..], copy - 1) } else { (&after[..], copy) };
-            let after = before.iter().map(|before| StepIndex(before.0 + copy * len)).collect();
-            body.push(Step { after, ..body[index].clone() });
+fn cut_every(mut steps: Steps, least: usize) -> Vec<(StepIndex, Steps)> {
+    let mut pieces = Vec::new();
+    if steps.len() >= 2 * least {
+        let follows_all = follows_all(&steps);
+        // The earliest step that is the latest predecessor of one further on.
+        let mut reach = Some(StepIndex(u32::MAX));
+        for first in (least..steps.len()).rev() {
+            reach = reach.min(steps[first].after.iter().copied().max());
+            let before = StepIndex(first as u32 - 1);
+            if steps.len() - first >= least && follows_all[before.get()] && reach == Some(before) {
+                let (mut piece, first) = (steps.split_off(first), StepIndex(first as u32));
+                for after in piece.iter_mut().map(|step| &mut step.after) {
+                    after.retain(|before| *before >= first);
+                    after.iter_mut().for_each(|before| before.0 -= first.0);
+                }
+                pieces.push((first, piece));
+            }
         }
+        steps.shrink_to_fit();
     }
+    pieces.push((StepIndex(0), steps));
+    pieces.reverse();
+    pieces
+}
+
+/// For each step, whether it follows all those before it.
+fn follows_all(steps: &Steps) -> Vec<bool> {
+    let (mut is_followed, mut ends) = (vec![false; steps.len()], 0);
+    let only_end = |step: &Step| {
+        let newly_followed =
+            |before: &&StepIndex| !std::mem::replace(&mut is_followed[before.get()], true);
+        ends = ends + 1 - step.after.iter().filter(newly_followed).count();
+        ends == 1
+    };
+    steps.iter().map(only_end).collect()
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::backend::Address;
 
     fn steps(after: impl IntoIterator<Item = Vec<u32>>) -> Steps {
         let step = |after: Vec<u32>| Step {
@@ -130,16 +142,21 @@ mod tests {
     }
 
     #[test]
-    fn each_copy_of_a_body_follows_all_of_the_one_before() {
-        let mut control = Control {
-            flow: Flow::Repeat { max: 2 * 17 },
-            word: None,
-            bodies: vec![steps([vec![], vec![0], vec![]])],
-            limit_reached: Address(0),
-            cancelled: Address(0),
-        };
-        unroll(&mut control);
-        assert_eq!(control.flow, Flow::Repeat { max: 17 });
-        assert_eq!(ancestors(&control.bodies[0]), [0, 0b1, 0, 0b111, 0b1111, 0b111]);
+    fn cutting_neither_adds_nor_loses_an_order() {
+        let mut cuts = 0;
+        for seed in 0..200 {
+            let mut rng = fastrand::Rng::with_seed(seed);
+            let (reach, edges) = (rng.u32(1..5), rng.usize(1..4));
+            let near = |index: u32| rng.choose_multiple(index.saturating_sub(reach)..index, edges);
+            let steps = steps((0..128).map(near));
+            let (whole, pieces) = (ancestors(&steps), cut_every(steps, 10));
+            assert!(pieces.iter().all(|(_, piece)| piece.len() >= 10));
+            let in_turn = pieces.iter().flat_map(|(first, piece)| {
+                ancestors(piece).into_iter().map(|set| set << first.0 | ((1 << first.0) - 1))
+            });
+            assert_eq!(Vec::from_iter(in_turn), whole, "seed {seed}");
+            cuts += pieces.len() - 1;
+        }
+        assert!(cuts > 500);
     }
 }

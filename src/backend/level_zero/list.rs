@@ -228,7 +228,7 @@ impl List {
                     command(RawStream(list.cast()), purpose == Purpose::Program)?
                 }
                 Op::Await(_) => unreachable!("lanes take these themselves"),
-                Op::Control(_) | Op::HandOver(_) => unreachable!("the device does not offer these"),
+                Op::Branch(_) | Op::HandOver(_) => unreachable!("the device does not offer these"),
             }
         }
         Ok(())

@@ -115,7 +115,7 @@ impl Properties {
                 max_groups: [limits.maxGroupCountX, limits.maxGroupCountY, limits.maxGroupCountZ],
                 max_local_memory: limits.maxSharedLocalMemory as usize,
                 updates_in_place: mutable.mutableCommandFlags & MUTATIONS == MUTATIONS,
-                device_control_flow: false,
+                device_branches: false,
                 brief_tasks: false,
             },
             compute,

@@ -1,0 +1,106 @@
+//! Steps as one instantiated graph, even a single step: that starts 2.5 µs sooner than a launch does.
+
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use super::Device;
+use super::assemble::{Assembler, Kept, Place};
+use super::builtin::Builtins;
+use super::driver::{call, sys};
+use super::graph::{Graph, Instance};
+use super::kernel::Call;
+use super::memory::Pinned;
+use crate::backend::{BuildOptions, Op, Outcome, Steps};
+
+pub(super) struct Piece {
+    /// Declared first, so that it goes before all that it uses.
+    instance: Instance,
+    /// Updates name its nodes.
+    _graph: Graph,
+    places: Vec<Place>,
+    /// They own the kernels that the nodes launch.
+    steps: Steps,
+    kept: Kept,
+    builtins: Arc<Builtins>,
+    /// When each step began and ended, on the device's clock.
+    stamps: Option<Pinned<[AtomicU64; 2]>>,
+    _counted: Arc<()>,
+}
+
+impl Piece {
+    /// The context is current, here and in every other method.
+    pub fn build(device: &Device, steps: Steps, options: BuildOptions) -> Outcome<Self> {
+        let context = &device.context;
+        let stamps = options.profile.then(|| Pinned::new(context, steps.len())).transpose()?;
+
+        let (rewrites, rounds) = (options.optimize && !options.profile, options.rounds as usize);
+        let mut assembler = Assembler { device, rewrites, rounds, kept: Kept::default() };
+        let graph = Graph::new(context)?;
+        let places = assembler.add_steps(&graph, &steps, stamps.as_deref())?;
+        Ok(Self {
+            instance: graph.instantiate()?,
+            _graph: graph,
+            places,
+            steps,
+            kept: assembler.kept,
+            builtins: device.builtins.clone(),
+            stamps,
+            _counted: device.graphs.clone(),
+        })
+    }
+
+    /// Appends a run to a stream.
+    ///
+    /// # Safety
+    /// The stream is valid, and the rest is as for [`Lane::start`](crate::backend::Lane::start).
+    pub unsafe fn start(&self, stream: sys::CUstream) -> Outcome<()> {
+        // SAFETY: the caller's promise.
+        unsafe {
+            self.kept.runs.iter().try_for_each(|run| run.upload(stream))?;
+            call!(cuGraphLaunch(self.instance.raw(), stream))
+        }
+    }
+
+    /// Makes a step do `op`, if the driver takes the change. The piece is idle.
+    pub fn change(&mut self, step: usize, op: &Op) -> Outcome<bool> {
+        let changed = self.set(step, op)?;
+        if changed {
+            self.steps[step].op = op.clone();
+        }
+        Ok(changed)
+    }
+
+    fn set(&mut self, step: usize, op: &Op) -> Outcome<bool> {
+        Ok(match (&self.places[step], op) {
+            (&Place::Kernel { node, waits, .. }, _) => {
+                let Ok(launch) = self.builtins.launch_for(op) else { return Ok(false) };
+                let call = Call::new(&launch).ok();
+                let call = if waits { call.and_then(Call::waiting) } else { call };
+                call.is_some_and(|call| self.instance.set_kernel(node, &call).is_ok())
+            }
+            (&Place::Copy(node), &Op::Copy { from, to, len }) => {
+                self.instance.set_copy(node, from, to, len).is_ok()
+            }
+            (&Place::Row { node, run, row }, _) => {
+                let run = &mut self.kept.runs[run];
+                let local_bytes = run.local_bytes();
+                let changed = run.set(row, op, &self.builtins);
+                if run.local_bytes() > local_bytes {
+                    run.with_call(|call| self.instance.set_kernel(node, call))?;
+                }
+                changed
+            }
+            _ => false,
+        })
+    }
+
+    pub fn timings(&self) -> Vec<Range<Duration>> {
+        let stamps = self.stamps.as_deref().unwrap_or_default();
+        let read = |stamp: &AtomicU64| stamp.load(Ordering::Relaxed);
+        let first = stamps.iter().map(|[start, _]| read(start)).min().unwrap_or_default();
+        let since_first = |stamp| Duration::from_nanos(read(stamp).saturating_sub(first));
+        stamps.iter().map(|[start, end]| since_first(start)..since_first(end)).collect()
+    }
+}

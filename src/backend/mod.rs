@@ -16,6 +16,7 @@ mod info;
 mod level_zero;
 mod loose;
 mod op;
+mod pages;
 mod raw;
 
 use std::any::Any;
@@ -30,6 +31,7 @@ pub(crate) use info::Abilities;
 pub use info::{BackendKind, DeviceInfo, MemoryKind};
 pub use op::Advice;
 pub(crate) use op::*;
+pub(crate) use pages::shared_copy;
 pub use raw::{RawDevice, RawKernel, RawModule, RawStream};
 
 use crate::image::{Images, NativeBinary, Signature};

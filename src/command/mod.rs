@@ -22,7 +22,7 @@ pub(crate) use operation::*;
 pub use region::Region;
 pub(crate) use region::{Layout, RegionCopy};
 
-use crate::backend::Advice;
+use crate::backend::{Advice, shared_copy};
 use crate::buffer::Buffer;
 use crate::error::{Result, ensure};
 use crate::event::Event;
@@ -99,7 +99,7 @@ impl Command {
 
     /// Writes these elements, which are copied into the command now.
     pub fn upload<T: Pod>(elements: &[T], to: &Buffer<T>) -> Self {
-        let bytes = bytemuck::cast_slice::<T, u8>(elements).into();
+        let bytes = shared_copy(bytemuck::cast_slice(elements));
         Self::new(Action::Upload { to: to.range.clone(), bytes })
     }
 

@@ -5,6 +5,7 @@ use std::cell::Cell;
 
 use smallvec::SmallVec;
 
+use crate::backend::pages::prefer_large;
 use crate::backend::{ALIGNMENT, Address, Allocation, Fault, Outcome, Pitched, RawArg, Span};
 
 /// The longest fill pattern. A fill repeats a run of this many bytes, which stays in the cache.
@@ -26,6 +27,7 @@ impl Memory {
         if start.is_null() {
             return Err(Fault::OutOfMemory(bytes));
         }
+        prefer_large(Address::of(start), bytes);
         Ok(Self { start: Address::of(start), layout })
     }
 

@@ -1,0 +1,33 @@
+//! Large pieces of ordinary host memory.
+
+use std::mem::MaybeUninit;
+use std::sync::Arc;
+
+use super::Address;
+
+/// Asks that memory not yet touched get large pages, which makes the first touch several times
+/// quicker. Many Linux systems give them only on request.
+#[cfg_attr(not(target_os = "linux"), expect(unused_variables))]
+pub(super) fn prefer_large(start: Address, len: usize) {
+    #[cfg(target_os = "linux")]
+    {
+        const LARGE_PAGE: usize = 2 << 20;
+        if len >= 2 * LARGE_PAGE {
+            let first = Address(start.0.next_multiple_of(LARGE_PAGE));
+            let len = (start.0 + len - first.0) / LARGE_PAGE * LARGE_PAGE;
+            // SAFETY: this advice changes no byte, and may be refused.
+            unsafe { libc::madvise(first.as_ptr(), len, libc::MADV_HUGEPAGE) };
+        }
+    }
+}
+
+pub(crate) fn shared_copy(bytes: &[u8]) -> Arc<[u8]> {
+    let mut copy = Arc::new_uninit_slice(bytes.len());
+    let room: *mut MaybeUninit<u8> = Arc::get_mut(&mut copy).expect("just made").as_mut_ptr();
+    prefer_large(Address::of(room), bytes.len());
+    // SAFETY: the new memory is as long as `bytes`, so this initialises all of it.
+    unsafe {
+        room.copy_from_nonoverlapping(bytes.as_ptr().cast(), bytes.len());
+        copy.assume_init()
+    }
+}

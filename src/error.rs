@@ -56,8 +56,8 @@ pub enum Error {
     /// A wait could never end.
     #[error(
         "this wait could never end: the work follows a host task or a buffer guard of this same \
-         thread (a host task can submit work on its graph's buffers only if it `lend`s them, and \
-         only to another queue)"
+         thread, or calls that task's closure (a host task can submit work on its graph's buffers \
+         only if it `lend`s them, and only to another queue)"
     )]
     Deadlock,
     /// A brief host task, a native command or a Rust kernel called into cmdgraph.

@@ -102,12 +102,12 @@ impl Work for Eager {
         issued.map_err(|fault| self.blame(0, fault))
     }
 
-    unsafe fn run(self: Arc<Self>, _: JobId) -> Result<Option<Box<Report>>> {
+    unsafe fn run(self: Arc<Self>, job: JobId) -> Result<Option<Box<Report>>> {
         let lowering = Lowering { device: &self.device, scratch: None };
         // SAFETY: the command was checked, and the scheduler keeps conflicting work away.
         let ran = unsafe {
             match &self.operation.action {
-                Action::Host(task) => lowering.call(task),
+                Action::Host(task) => lowering.call(task, job),
                 Action::Launch(launch) if is_for_host(&self.operation, &self.device) => {
                     lowering.launch_indirectly(&self.operation, launch)
                 }

@@ -5,14 +5,14 @@ use crate::backend::{self, catch_panic};
 use crate::buffer::ByteRange;
 use crate::command::{ArgKind, Groups, HostTask, Launch, Operation};
 use crate::error::{Error, Result};
-use crate::schedule::Loan;
+use crate::schedule::{JobId, Loan};
 
 impl Lowering<'_> {
     /// Calls a host task, and waits for any work that it submitted on the buffers it was lent.
     ///
     /// # Safety
     /// The task has been checked, and nothing conflicts with its ranges until this returns.
-    pub unsafe fn call(&self, task: &HostTask) -> Result<()> {
+    pub unsafe fn call(&self, task: &HostTask, job: JobId) -> Result<()> {
         let Some(body) = &task.body else { unreachable!("checked to be bound") };
         let args = self.args(&task.args);
         let loan = (!task.lent.is_empty()).then(|| {
@@ -22,12 +22,14 @@ impl Lowering<'_> {
             });
             Loan::new(lent.collect())
         });
-        // SAFETY: the caller's promise.
-        let call = || unsafe { body.call(&args) };
-        let ended = Loan::during(loan.clone(), || match task.brief {
-            true => crate::schedule::inside(|| catch_panic(call)),
-            false => catch_panic(call),
-        });
+        let ended = self.device.scheduler().in_turn(job, body, |turn| {
+            // SAFETY: the caller's promise.
+            let call = || unsafe { turn.call(&args) };
+            Loan::during(loan.clone(), || match task.brief {
+                true => crate::schedule::inside(|| catch_panic(call)),
+                false => catch_panic(call),
+            })
+        })?;
         let returned = loan.map_or(Ok(()), |loan| self.device.scheduler().call_in(&loan));
         ended.map_err(Error::Panicked)?.map_err(|error| Error::Task(error.into())).and(returned)
     }

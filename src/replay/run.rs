@@ -217,7 +217,7 @@ impl Walk<'_> {
         match &operation.action {
             _ if !operation.enabled => {}
             // SAFETY: see `Walk`; every node was checked when it was added or updated.
-            Action::Host(task) => unsafe { lowering.call(task) }.map_err(blame)?,
+            Action::Host(task) => unsafe { lowering.call(task, self.job) }.map_err(blame)?,
             Action::Launch(launch) => {
                 // SAFETY: likewise.
                 unsafe { lowering.launch_indirectly(operation, launch) }.map_err(blame)?

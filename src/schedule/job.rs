@@ -8,6 +8,7 @@ use std::task::Waker;
 use slotmap::{Key, KeyData};
 use smallvec::SmallVec;
 
+use super::bell::Bell;
 use super::context::{Loan, ThreadId};
 use super::lanes::{LaneId, LaneSet};
 use crate::backend::{Fault, Lane};
@@ -114,8 +115,8 @@ pub(super) struct Job {
     pub dependents: SmallVec<[Dependent; 1]>,
     /// The threads inside it, for which waiting on it would never end.
     pub threads: SmallVec<[ThreadId; 1]>,
-    /// A thread sleeps until its phase changes.
-    pub watched: bool,
+    /// Present while a thread may be sleeping until its phase changes.
+    pub bell: Option<Arc<Bell>>,
     pub wakers: Vec<Waker>,
 }
 
@@ -137,7 +138,9 @@ impl Job {
 
     /// Whether anybody may want to know when it ends, apart from the jobs behind it on its lane.
     pub fn is_of_interest(&self) -> bool {
-        Arc::strong_count(&self.completion) > 1 || !self.dependents.is_empty() || self.watched
+        Arc::strong_count(&self.completion) > 1
+            || !self.dependents.is_empty()
+            || self.bell.is_some()
     }
 
     pub fn stay(&self) -> Stay {
@@ -151,6 +154,11 @@ impl Job {
     pub fn can_start(&self) -> bool {
         let queues_up = self.route.starts_on_lane() && !self.strict && self.doom.is_none();
         self.unfinished == 0 || queues_up && self.unissued == 0 && self.lanes.only().is_some()
+    }
+
+    #[inline]
+    pub fn wake_sleepers(&mut self) {
+        self.bell.take().into_iter().for_each(Bell::ring);
     }
 
     pub fn fail(&mut self, error: Error) {

@@ -3,7 +3,6 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
-use std::mem;
 use std::ops::{Index, IndexMut};
 use std::sync::Arc;
 use std::time::Duration;
@@ -46,9 +45,8 @@ pub(super) struct SharedLane {
     lane: Option<Box<dyn Lane>>,
     /// A thread is calling the driver on it, with the scheduler unlocked.
     taken: bool,
-    /// Ready jobs, and whether any waiter, found it taken.
+    /// The jobs that could not be issued, or waited for, because it was taken.
     blocked: Vec<JobId>,
-    wanted: bool,
     jobs: VecDeque<JobId>,
     /// The position of the last job appended, and of the last known to have ended.
     appended: Position,
@@ -75,6 +73,11 @@ impl SharedLane {
         if position > self.reached {
             self.expected.push(Reverse(position));
         }
+    }
+
+    /// Has a job looked at again when the lane is given back, if it is taken.
+    pub fn want(&mut self, job: JobId) {
+        self.blocked.extend(self.taken.then_some(job));
     }
 
     pub fn is_busy(&self) -> bool {
@@ -190,9 +193,12 @@ impl Scheduler {
         let timeline = &mut state.timeline;
         let shared = &mut timeline.lanes[id];
         (shared.lane, shared.taken) = (lane, false);
-        timeline.news |= mem::take(&mut shared.wanted);
-        while let Some(job) = shared.blocked.pop() {
-            timeline.ready.push_front(job);
+        while let Some(id) = shared.blocked.pop() {
+            let Some(job) = timeline.jobs.get_mut(id) else { continue };
+            job.wake_sleepers();
+            if job.phase == Phase::Ready {
+                timeline.ready.push_front(id);
+            }
         }
         result
     }
@@ -205,8 +211,7 @@ impl Scheduler {
         let lane_id = behind.unwrap_or_else(|| timeline.lanes.least_busy());
         let shared = &mut timeline.lanes[lane_id];
         if shared.taken {
-            shared.blocked.push(id);
-            shared.wanted = true;
+            shared.want(id);
             return false;
         }
         // Whoever may wait for the job before this one should not have to wait for this one too.
@@ -258,7 +263,7 @@ impl Scheduler {
     }
 
     /// Waits a while for a lane to reach a position, and retires the jobs that have ended. Gives
-    /// `false` at once if another thread is in the way; there will be news when it has gone.
+    /// `false` at once if another thread is in the way; [`sleep`](Self::sleep) outwaits that.
     pub(super) fn await_lane(
         &self,
         state: &mut Guard,
@@ -272,7 +277,6 @@ impl Scheduler {
         }
         if shared.marker_for(position).is_none() {
             if shared.taken {
-                shared.wanted = true;
                 return false;
             }
             let at = shared.appended;
@@ -303,7 +307,9 @@ impl Scheduler {
             for (id, end) in lanes.map(|(id, lane)| (id, lane.appended)).collect::<Vec<_>>() {
                 while state.timeline.lanes[id].reached < end {
                     if !self.await_lane(state, id, end, PATIENCE) {
-                        self.sleep(state, None);
+                        let last =
+                            *state.timeline.lanes[id].jobs.back().expect("not all are reached");
+                        self.sleep(state, last, None);
                     }
                 }
             }
@@ -380,10 +386,9 @@ impl Scheduler {
         id: LaneId,
         stream: RawStream,
     ) -> Option<Outcome<()>> {
-        let shared = &mut state.timeline.lanes[id];
-        shared.wanted |= shared.taken;
+        let is_taken = state.timeline.lanes[id].taken;
         // SAFETY: the caller's promise.
         let call = |lane: &mut dyn Lane| unsafe { lane.hold_back(stream) };
-        (!shared.taken).then(|| self.with_lane(state, id, call)?)
+        (!is_taken).then(|| self.with_lane(state, id, call)?)
     }
 }

@@ -3,6 +3,7 @@
 //! One lock guards all the bookkeeping. Drivers, host tasks, destructors and wakers are only ever
 //! called with it released, except for the appends of a [solo].
 
+mod bell;
 mod context;
 mod job;
 mod lanes;
@@ -13,12 +14,12 @@ mod private;
 mod solo;
 pub(crate) mod sync;
 mod timeline;
+mod turns;
 mod wait;
 
 use std::mem;
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 pub(crate) use context::{DropOutside, Loan, check_outside, inside};
 pub(crate) use job::{Completion, JobId, QueueId, Route, Work};
@@ -43,9 +44,6 @@ pub(crate) const SPIN: Duration = Duration::from_micros(if cfg!(loom) { 0 } else
 
 pub(crate) struct Scheduler {
     state: Mutex<State>,
-    /// For waiters. `news_count` rises with each notification, so that they can spin first.
-    news: Condvar,
-    news_count: AtomicU32,
     /// For workers.
     chores: Condvar,
     private: private::PrivateLanes,
@@ -59,8 +57,9 @@ struct State {
     timeline: Timeline,
     solo: solo::Solo,
     pool: pool::Pool,
-    /// The threads that wait for news.
+    /// The threads that wait for a bell.
     sleepers: usize,
+    awaited_by_tasks: Vec<(turns::TaskId, JobId)>,
 }
 
 type Guard<'a> = MutexGuard<'a, State>;
@@ -69,8 +68,6 @@ impl Scheduler {
     pub fn new(backend: Box<dyn Backend>) -> Arc<Self> {
         Arc::new_cyclic(|this| Self {
             state: Mutex::default(),
-            news: Condvar::new(),
-            news_count: AtomicU32::new(0),
             chores: Condvar::new(),
             private: private::PrivateLanes::default(),
             synchronous: backend.abilities().synchronous,
@@ -185,50 +182,14 @@ impl Scheduler {
         let mut state = self.lock();
         let result = work(&mut state);
         self.clear_up(&mut state);
-        self.hand_on(&mut state);
+        self.keep_watch(&mut state);
         result
     }
 
     #[inline]
     fn unlocked<T>(&self, state: &mut Guard, work: impl FnOnce() -> T) -> T {
-        self.hand_on(state);
-        MutexGuard::unlocked(state, work)
-    }
-
-    #[inline]
-    fn hand_on(&self, state: &mut State) {
-        self.tell_waiters(state);
         self.keep_watch(state);
-    }
-
-    #[inline]
-    fn tell_waiters(&self, state: &mut State) {
-        if mem::take(&mut state.timeline.news) {
-            self.news_count.fetch_add(1, Relaxed);
-            self.news.notify_all();
-        }
-    }
-
-    /// Spins, then sleeps, until there is news or the deadline has passed.
-    fn sleep(&self, state: &mut Guard, deadline: Option<Instant>) {
-        self.tell_waiters(state);
-        self.hurry(state);
-        let (seen, start) = (self.news_count.load(Relaxed), Instant::now());
-        let is_quiet = || self.news_count.load(Relaxed) == seen;
-        // A crowd of spinning waiters would keep the thread that they wait for off its core.
-        let spin = if state.sleepers == 0 { SPIN } else { Duration::ZERO };
-        state.sleepers += 1;
-        self.unlocked(state, || {
-            while is_quiet() && start.elapsed() < spin {
-                std::hint::spin_loop();
-            }
-        });
-        match deadline {
-            _ if !is_quiet() => {}
-            Some(deadline) => drop(self.news.wait_until(state, deadline)),
-            None => self.news.wait(state),
-        }
-        state.sleepers -= 1;
+        MutexGuard::unlocked(state, work)
     }
 }
 

@@ -190,7 +190,6 @@ impl Scheduler {
             }
             let in_use = mem::take(&mut state.pool.in_use) && !state.pool.napping;
             quiet_naps = if in_use || state.is_unsettled() { 0 } else { quiet_naps + 1 };
-            self.tell_waiters(&mut state);
             state.pool.sleeping += 1;
             if state.pool.napping || quiet_naps > QUIET_NAPS {
                 self.chores.wait(&mut state);

@@ -81,8 +81,10 @@ impl Solo {
 impl State {
     /// Makes the solo, if there is one, an ordinary job on its lane.
     #[inline]
-    pub(super) fn end_solo(&mut self) -> Option<JobId> {
-        self.solo.stage.take().map(|stage| self.enrol(stage))
+    pub(super) fn end_solo(&mut self) {
+        if let Some(stage) = self.solo.stage.take() {
+            self.enrol(stage);
+        }
     }
 
     fn enrol(&mut self, Stage { queue, lane, progress }: Stage) -> JobId {

@@ -42,8 +42,6 @@ pub(super) struct Timeline {
     pub lanes: Lanes,
     /// Jobs for whoever comes first. An entry is stale if its job is no longer ready.
     pub ready: VecDeque<JobId>,
-    /// Something that a sleeping waiter watches has changed.
-    pub news: bool,
     pub leftovers: Leftovers,
     pub next_serial: Serial,
     /// The jobs that are kept for each unreported failure, by its address.
@@ -113,7 +111,7 @@ impl Timeline {
             lanes: LaneSet::default(),
             dependents: SmallVec::new(),
             threads: SmallVec::new(),
-            watched: false,
+            bell: None,
             wakers: Vec::new(),
         });
         self.jobs[id].completion.assign(id);
@@ -194,7 +192,7 @@ impl Timeline {
     pub fn set_phase(&mut self, id: JobId, phase: Phase) -> &mut Job {
         let job = &mut self.jobs[id];
         job.phase = phase;
-        self.news |= mem::take(&mut job.watched);
+        job.wake_sleepers();
         job
     }
 

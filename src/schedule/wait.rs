@@ -12,7 +12,7 @@ use super::context::{Loan, ThreadId, check_outside};
 use super::job::{Completion, JobId, Phase, QueueId, Route, Work};
 use super::solo::Awaited;
 use super::timeline::{Placement, Submission};
-use super::{Guard, PATIENCE, Scheduler};
+use super::{Guard, PATIENCE, SPIN, Scheduler, turns};
 use crate::backend::{RawStream, threads_are_gone};
 use crate::cursor::Gate;
 use crate::error::{Error, Result};
@@ -60,7 +60,7 @@ impl Scheduler {
                 Phase::Ready if !is_hold => {
                     timeline.unlist(id);
                     state.pool.done_by_waiters += 1;
-                    self.perform(state, id)
+                    turns::awaiting(state, id, |state| self.perform(state, id))
                 }
                 Phase::OnLane(lane, _) if timeline.lanes[lane].is_retiring_here() => {
                     return Err(Error::Deadlock);
@@ -70,8 +70,15 @@ impl Scheduler {
                 _ => false,
             };
             if !progressed {
-                state.timeline.jobs[id].watched = true;
-                self.sleep(state, None);
+                // In a chain, one waiter at its head is enough; the rest wake when their turn comes.
+                let timeline = &mut state.timeline;
+                let is_attended = timeline.jobs[id].bell.is_some() && timeline.tracks_nothing();
+                let is_queued =
+                    timeline.unfinished(target).is_some_and(|it| it.phase == Phase::Waiting);
+                if is_attended && is_queued && !turns::is_in_task() {
+                    (id, path) = (target, SmallVec::new());
+                }
+                turns::awaiting(state, id, |state| self.sleep(state, id, None));
             }
         }
     }
@@ -97,32 +104,47 @@ impl Scheduler {
             return Ok(true);
         }
         check_outside()?;
-        let deadline = Instant::now().checked_add(timeout);
         self.session(|state| {
-            while let Some(job) = state.timeline.unfinished(completion.job()) {
-                let left =
-                    deadline.map_or(PATIENCE, |at| at.saturating_duration_since(Instant::now()));
-                let waited = match job.phase {
-                    Phase::OnLane(lane, at) => self.await_lane(state, lane, at, left.min(PATIENCE)),
-                    _ => false,
-                };
-                self.hurry(state);
-                if left.is_zero() {
-                    break;
-                } else if !waited {
-                    state.timeline.jobs[completion.job()].watched = true;
-                    self.sleep(state, deadline);
-                }
-            }
+            self.watch(state, completion.job(), timeout);
             conclude(state, completion)
         })
     }
 
+    /// Waits for a job, but no longer than `timeout`, and does none of its host work.
+    fn watch(&self, state: &mut Guard, id: JobId, timeout: Duration) {
+        let deadline = Instant::now().checked_add(timeout);
+        while let Some(job) = state.timeline.unfinished(id) {
+            let left = deadline.map_or(PATIENCE, |at| at.saturating_duration_since(Instant::now()));
+            let waited = match job.phase {
+                Phase::OnLane(lane, at) => self.await_lane(state, lane, at, left.min(PATIENCE)),
+                _ => false,
+            };
+            self.hurry(state);
+            if left.is_zero() {
+                break;
+            } else if !waited {
+                self.sleep(state, id, deadline);
+            }
+        }
+    }
+
     pub fn poll(&self, completion: &Completion, context: &Context) -> Poll<Result<()>> {
+        if matches!(completion.ending(), Some(Ok(_))) {
+            return Poll::Ready(Ok(()));
+        }
         check_outside()?;
         // A waker's clone and drop are foreign code, so they happen outside the lock.
         let mut waker = Some(context.waker().clone());
         self.session(|state| {
+            // Being woken takes longer than a short job does. A crowd of futures must not each spin.
+            let is_alone = state.timeline.jobs.len() == 1;
+            let is_new =
+                state.timeline.unfinished(completion.job()).is_some_and(|it| it.wakers.is_empty());
+            self.watch(
+                state,
+                completion.job(),
+                if is_alone && is_new { SPIN } else { Duration::ZERO },
+            );
             let Some(job) = state.timeline.unfinished(completion.job()) else {
                 return Poll::Ready(conclude(state, completion).map(drop));
             };
@@ -221,7 +243,7 @@ impl Scheduler {
                     if let Phase::OnLane(lane, position) = job.phase {
                         while !state.timeline.lanes[lane].has_reached(position) {
                             if !self.await_lane(state, lane, position, PATIENCE) {
-                                self.sleep(state, None);
+                                self.sleep(state, completion.job(), None);
                             }
                         }
                     }
@@ -251,7 +273,7 @@ impl Scheduler {
                 // SAFETY: the caller's promise.
                 match unsafe { self.hold_back_by(state, lane, stream) } {
                     Some(held) => return Ok(held?),
-                    None => self.sleep(state, None),
+                    None => self.sleep(state, completion.job(), None),
                 }
             }
         })

@@ -1,6 +1,7 @@
 //! Host tasks, ordinary and brief.
 
 use std::sync::mpsc;
+use std::time::Duration;
 
 use cmdgraph::{Buffer, Command, Device, Graph, Param, Update, Value, args};
 
@@ -203,6 +204,32 @@ fn a_task_that_waits_for_itself_gets_an_error(rig: Rig) -> Outcome {
     Ok(())
 }
 
+fn a_task_that_waits_for_its_own_closure_gets_an_error(rig: Rig) -> Outcome {
+    let (inner_runs, inner) = std::sync::mpsc::channel::<(cmdgraph::Executable, Duration)>();
+    let queue = rig.device.queue();
+    let task = Command::host_task("recursive", args![], move || {
+        let (executable, pause) = inner.recv()?;
+        let run = queue.replay(&executable)?;
+        // After a pause, a worker has begun the run; otherwise this thread does.
+        std::thread::sleep(pause);
+        Ok(run.wait()?)
+    });
+    let slow = Command::host_task("slow", args![], || {
+        std::thread::sleep(Duration::from_millis(20));
+        Ok(())
+    });
+    let beside_another = Graph::new(&rig.device);
+    beside_another.add(slow)?;
+    beside_another.add(task.clone())?;
+    for graph in [rig.chain([task.clone()])?, beside_another] {
+        for pause in [Duration::ZERO, Duration::from_millis(10)] {
+            inner_runs.send((graph.finalize()?, pause))?;
+            refused!(rig.queue.submit(task.clone())?.wait(), Task, "recursive", "never end");
+        }
+    }
+    Ok(())
+}
+
 fn a_brief_task_that_calls_into_the_library_gets_an_error(rig: Rig) -> Outcome {
     type Call = fn(&Device, &Buffer<u32>) -> cmdgraph::Result<()>;
     let calls: [Call; 6] = [
@@ -274,6 +301,7 @@ pub fn tests() -> Vec<Test> {
         a_guard_on_a_buffer_written_in_many_pieces_lets_readers_by,
         a_task_runs_its_own_kernel_on_a_buffer_that_it_is_lent,
         a_task_that_waits_for_itself_gets_an_error,
+        a_task_that_waits_for_its_own_closure_gets_an_error,
         a_brief_task_that_calls_into_the_library_gets_an_error,
         a_brief_task_may_drop_the_last_handle_to_a_buffer,
         brief_tasks_run_when_nobody_waits_and_the_executable_is_gone,

@@ -4,8 +4,9 @@ mod group;
 mod views;
 
 use std::ops::Range;
+use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 
 pub use group::Group;
 pub(crate) use group::Shape;
@@ -51,12 +52,22 @@ pub struct TaskBody {
 }
 
 impl TaskBody {
+    #[inline]
+    pub(crate) fn take_turn(&self, patience: Duration) -> Option<Turn<'_>> {
+        self.call.try_lock_for(patience).map(Turn)
+    }
+}
+
+/// Leave to call a task's body.
+pub(crate) struct Turn<'a>(MutexGuard<'a, Box<ErasedTask>>);
+
+impl Turn<'_> {
     /// Runs the task. It may panic.
     ///
     /// # Safety
     /// The arguments passed the check against the parameters, and nothing conflicts with them.
-    pub(crate) unsafe fn call(&self, args: &[RawArg]) -> TaskResult {
-        (self.call.lock())(Checked(args))
+    pub(crate) unsafe fn call(mut self, args: &[RawArg]) -> TaskResult {
+        (self.0)(Checked(args))
     }
 }
 

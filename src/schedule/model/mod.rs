@@ -177,6 +177,22 @@ fn two_threads_take_and_return_one_lane() {
 }
 
 #[test]
+fn a_waiter_that_leaves_the_head_of_a_chain_to_another_gets_its_turn() {
+    on_mock(2, |device| {
+        let released = Arc::<Flag>::default();
+        let first = device.submit(Thread, awaiting('a', &released));
+        device.submit(Thread, named('b'));
+        let last = device.submit(Thread, named('c'));
+        let other = device.clone();
+        let other = spawn(move || other.wait(&last));
+        released.raise();
+        assert!(device.scheduler.wait_timeout(&first, Duration::from_secs(3600)).unwrap());
+        other.join().unwrap();
+        assert_eq!(device.log(), "abc");
+    });
+}
+
+#[test]
 fn two_threads_retire_one_lane_in_order() {
     on_mock(2, |device| {
         let first = device.submit(Lane, named('a'));

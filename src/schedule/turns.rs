@@ -1,0 +1,67 @@
+//! Nodes that share a closure take turns with it. If its holder waits for the very job that wants
+//! the next turn, that turn would never come, so the job is refused it.
+
+use std::cell::RefCell;
+use std::mem::ManuallyDrop;
+use std::time::Duration;
+
+use smallvec::SmallVec;
+
+use super::job::JobId;
+use super::sync::thread_local;
+use super::{Guard, PATIENCE, Scheduler};
+use crate::error::{Error, Result};
+use crate::image::rust::{TaskBody, Turn};
+
+/// Tells live closures apart.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct TaskId(usize);
+
+type Held = SmallVec<[TaskId; 4]>;
+
+thread_local! {
+    static HELD: ManuallyDrop<RefCell<Held>> =
+        const { ManuallyDrop::new(RefCell::new(Held::new_const())) };
+}
+
+pub(super) fn is_in_task() -> bool {
+    HELD.with(|held| !held.borrow().is_empty())
+}
+
+impl Scheduler {
+    /// Waits for a job's turn with a closure, and gives it to `call`, which does not unwind.
+    pub fn in_turn<T>(
+        &self,
+        job: JobId,
+        body: &TaskBody,
+        call: impl FnOnce(Turn) -> T,
+    ) -> Result<T> {
+        let (task, mut patience) = (TaskId(std::ptr::from_ref(body).addr()), Duration::ZERO);
+        let turn = loop {
+            match body.take_turn(patience) {
+                Some(turn) => break turn,
+                None if self.lock().awaited_by_tasks.contains(&(task, job)) => {
+                    return Err(Error::Deadlock);
+                }
+                None => patience = PATIENCE,
+            }
+        };
+        HELD.with(|held| held.borrow_mut().push(task));
+        let result = call(turn);
+        HELD.with(|held| held.borrow_mut().pop());
+        Ok(result)
+    }
+}
+
+/// Lets it be known, during `wait`, that the closures that this thread holds wait for a job.
+#[inline]
+pub(super) fn awaiting<T>(state: &mut Guard, job: JobId, wait: impl FnOnce(&mut Guard) -> T) -> T {
+    if !is_in_task() {
+        return wait(state);
+    }
+    let held = HELD.with(|held| held.borrow().clone());
+    state.awaited_by_tasks.extend(held.iter().map(|&task| (task, job)));
+    let result = wait(state);
+    state.awaited_by_tasks.retain(|(task, awaited)| *awaited != job || !held.contains(task));
+    result
+}

@@ -29,7 +29,7 @@ fn main() {
         short_chains_are_not_compiled_again,
         a_loops_rounds_count_towards_compiling,
         small_copies_and_fills_are_fused,
-        long_graphs_run_and_change_in_pieces,
+        steps_behind_programmatic_edges_can_change,
     ]);
 }
 
@@ -389,13 +389,12 @@ fn small_copies_and_fills_are_fused() -> TestResult {
     Ok(())
 }
 
-fn long_graphs_run_and_change_in_pieces() -> TestResult {
+fn steps_behind_programmatic_edges_can_change() -> TestResult {
     let rng = &mut Rng::with_seed(4);
     let shape = Shape { groups: 2, size: 32 };
-    let (graph, nodes) = chain((0..13_000).map(|step| shape.command(1, step % 2 == 0, rng)))?;
+    let (graph, nodes) = chain((0..1000).map(|step| shape.command(1, step % 2 == 0, rng)))?;
     let twins = Twins::new(&graph)?;
-    // The first step of each of three pieces has no edge.
-    twins.expect(Rewrites { fused: 0, programmatic: 13_000 - 3 }, shape);
+    twins.expect(Rewrites { fused: 0, programmatic: 999 }, shape);
     twins.compare(shape)?;
     let changed = nodes.into_iter().step_by(101);
     let update =

@@ -76,8 +76,8 @@ impl Lane for StreamLane {
         }
         let program = program.downcast_ref::<GraphProgram>();
         let program = program.ok_or_else(|| unsupported("another device's program"))?;
-        // SAFETY: likewise, and the stream is alive.
-        unsafe { program.start(self.stream()) }.inspect_err(|_| self.progress.drain())
+        // SAFETY: the stream is alive, and the caller vouches for the rest.
+        unsafe { program.start(self.stream()) }
     }
 
     fn mark(&mut self) -> Outcome<Arc<dyn Marker>> {

@@ -15,7 +15,6 @@ mod lane;
 mod marker;
 mod memory;
 mod module;
-mod piece;
 mod program;
 mod reclaim;
 mod reshape;

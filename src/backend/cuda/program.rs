@@ -1,68 +1,117 @@
-//! A program is one graph or, if it is very long, several that are launched in turn.
+//! A program is an instantiated graph, even one of a single step: that starts 2.5 µs sooner than a
+//! launch does.
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
 
 use super::Device;
-use super::context::Context;
-use super::driver::sys;
-use super::piece::Piece;
-use super::reshape::{cut, reshape};
-use crate::backend::{BuildOptions, Change, Fault, Outcome, Program, StepIndex, Steps};
+use super::assemble::{Assembler, Kept, Place};
+use super::builtin::Builtins;
+use super::driver::{call, sys};
+use super::graph::{Graph, Instance};
+use super::kernel::Call;
+use super::memory::Pinned;
+use super::reshape::reshape;
+use crate::backend::{BuildOptions, Change, Op, Outcome, Program, Steps};
 
 pub(super) struct GraphProgram {
-    /// Each with its first step.
-    pieces: Vec<(StepIndex, Piece)>,
-    context: Arc<Context>,
+    /// Declared first, so that it goes before all that it uses.
+    instance: Instance,
+    /// Updates name its nodes.
+    _graph: Graph,
+    places: Vec<Place>,
+    /// They own the kernels that the nodes launch.
+    steps: Steps,
+    kept: Kept,
+    builtins: Arc<Builtins>,
+    /// When each step began and ended, on the device's clock.
+    stamps: Option<Pinned<[AtomicU64; 2]>>,
+    _counted: Arc<()>,
 }
 
 impl GraphProgram {
     pub fn build(device: &Device, mut steps: Steps, options: BuildOptions) -> Outcome<Self> {
-        let _current = device.context.enter()?;
+        let context = &device.context;
+        let _current = context.enter()?;
         if options.optimize {
             reshape(&mut steps);
         }
-        let pieces = if options.optimize && !options.profile {
-            cut(steps)
-        } else {
-            vec![(StepIndex(0), steps)]
-        };
-        let build = |(first, steps): (StepIndex, Steps)| match Piece::build(device, steps, options)
-        {
-            Ok(piece) => Ok((first, piece)),
-            Err(Fault::AtStep(step, fault)) => Err(fault.at(StepIndex(first.0 + step.0))),
-            Err(fault) => Err(fault),
-        };
-        let pieces = pieces.into_iter().map(build).collect::<Outcome<_>>()?;
-        Ok(Self { pieces, context: device.context.clone() })
+        let stamps = options.profile.then(|| Pinned::new(context, steps.len())).transpose()?;
+
+        let (rewrites, rounds) = (options.optimize && !options.profile, options.rounds as usize);
+        let mut assembler = Assembler { device, rewrites, rounds, kept: Kept::default() };
+        let graph = Graph::new(context)?;
+        let places = assembler.add_steps(&graph, &steps, stamps.as_deref())?;
+        Ok(Self {
+            instance: graph.instantiate()?,
+            _graph: graph,
+            places,
+            steps,
+            kept: assembler.kept,
+            builtins: device.builtins.clone(),
+            stamps,
+            _counted: device.graphs.clone(),
+        })
     }
 
-    /// Appends a run to a stream. After an error, some of it may have been appended.
+    /// Appends a run to a stream.
     ///
     /// # Safety
     /// The stream is valid, and the rest is as for [`Lane::start`](crate::backend::Lane::start).
     pub unsafe fn start(&self, stream: sys::CUstream) -> Outcome<()> {
-        let _current = self.context.enter()?;
+        let _current = self.instance.context().enter()?;
         // SAFETY: the caller's promise.
-        self.pieces.iter().try_for_each(|(_, piece)| unsafe { piece.start(stream) })
+        unsafe {
+            self.kept.runs.iter().try_for_each(|run| run.upload(stream))?;
+            call!(cuGraphLaunch(self.instance.raw(), stream))
+        }
+    }
+
+    /// Makes a step's node or row do `op`, if the driver takes the change.
+    fn set(&mut self, step: usize, op: &Op) -> Outcome<bool> {
+        Ok(match (&self.places[step], op) {
+            (&Place::Kernel { node, waits, .. }, _) => {
+                let Ok(launch) = self.builtins.launch_for(op) else { return Ok(false) };
+                let call = Call::new(&launch).ok();
+                let call = if waits { call.and_then(Call::waiting) } else { call };
+                call.is_some_and(|call| self.instance.set_kernel(node, &call).is_ok())
+            }
+            (&Place::Copy(node), &Op::Copy { from, to, len }) => {
+                self.instance.set_copy(node, from, to, len).is_ok()
+            }
+            (&Place::Row { node, run, row }, _) => {
+                let run = &mut self.kept.runs[run];
+                let local_bytes = run.local_bytes();
+                let changed = run.set(row, op, &self.builtins);
+                if run.local_bytes() > local_bytes {
+                    run.with_call(|call| self.instance.set_kernel(node, call))?;
+                }
+                changed
+            }
+            _ => false,
+        })
     }
 }
 
 impl Program for GraphProgram {
     unsafe fn update(&mut self, changes: &[Change]) -> Outcome<bool> {
-        let _current = self.context.enter()?;
+        let _current = self.instance.context().enter()?;
         for Change { step, op } in changes {
-            let holder = self.pieces.partition_point(|(first, _)| first <= step) - 1;
-            let (first, piece) = &mut self.pieces[holder];
-            if !piece.change(step.get() - first.get(), op)? {
+            if !self.set(step.get(), op)? {
                 return Ok(false);
             }
+            self.steps[step.get()].op = op.clone();
         }
         Ok(true)
     }
 
     fn timings(&self) -> Outcome<Vec<Range<Duration>>> {
-        Ok(self.pieces.iter().flat_map(|(_, piece)| piece.timings()).collect())
+        let stamps = self.stamps.as_deref().unwrap_or_default();
+        let read = |stamp: &AtomicU64| stamp.load(Ordering::Relaxed);
+        let first = stamps.iter().map(|[start, _]| read(start)).min().unwrap_or_default();
+        let since_first = |stamp| Duration::from_nanos(read(stamp).saturating_sub(first));
+        Ok(stamps.iter().map(|[start, end]| since_first(start)..since_first(end)).collect())
     }
 }

@@ -27,6 +27,14 @@ pub fn rows(bench: &Bench) -> Result {
             Command::if_then(&yes, &ten_steps)
         })
     })?;
+    // A kernel writes the word before each branch.
+    bench.sizes("decided", [100], |shape, count| {
+        let left = device.buffer_from(&[u32::MAX])?;
+        bench.in_order(shape, &Check::steps(&x, 11 * count), 2 * count, |at| match at % 2 {
+            0 => kernels.count_down(&x, &left),
+            _ => Command::if_then(&left, &ten_steps),
+        })
+    })?;
     bench.sizes("cases", [100], |shape, count| {
         let switch = |_| Command::switch(&yes, vec![&ten_steps; count]);
         bench.in_order(shape, &Check::steps(&x, 10), 1, switch)

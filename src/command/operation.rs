@@ -235,12 +235,11 @@ impl Action {
         }
     }
 
-    /// The word that it tests before each round, if it is such a loop.
-    pub fn loop_word(&self) -> Option<&ByteRange> {
+    /// The words that decide a branch, a loop or the size of a launch.
+    pub fn deciding_words(&self) -> Option<&ByteRange> {
         match self {
-            Self::Control(control) if matches!(control.flow, Flow::While { .. }) => {
-                control.word.as_ref()
-            }
+            Self::Control(control) => control.word.as_ref(),
+            Self::Launch(Launch { groups: Groups::Indirect(counts), .. }) => Some(counts),
             _ => None,
         }
     }

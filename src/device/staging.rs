@@ -73,6 +73,13 @@ impl Staged {
         unsafe { std::slice::from_raw_parts_mut(self.address.as_ptr(), self.len) }
     }
 
+    /// What the device has written, once that has been waited for.
+    pub fn words<const N: usize>(&self) -> [u32; N] {
+        assert!(self.len >= size_of::<[u32; N]>());
+        // SAFETY: the words are initialised and aligned, and `bytes` cannot be borrowed meanwhile.
+        unsafe { self.address.as_ptr::<[u32; N]>().read_volatile() }
+    }
+
     /// The first four bytes, as a flag shared with the device.
     pub fn flag(&self) -> &AtomicU32 {
         assert!(self.len >= size_of::<u32>());

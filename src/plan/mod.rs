@@ -48,15 +48,6 @@ impl Plan {
         &self.schedules[block.get()]
     }
 
-    /// The segment that a block ends in, if its stages are a chain.
-    pub fn closing_segment(&self, block: BlockId) -> Option<StageId> {
-        let Schedule { order, is_chain, .. } = self.schedule(block);
-        order
-            .last()
-            .copied()
-            .filter(|&last| *is_chain && self.stage(last).kind == StageKind::Segment)
-    }
-
     pub fn block_of(&self, stage: StageId) -> BlockId {
         BlockId::new(self.schedules.partition_point(|it| it.stages.end <= stage.get()))
     }

@@ -1,13 +1,13 @@
 //! Branches and loops that the host decides.
 
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use super::fetch::Reading;
 use super::run::Walk;
 use crate::buffer::ByteRange;
 use crate::command::{Control, Flow};
 use crate::error::Result;
-use crate::plan::{BlockId, Position};
+use crate::plan::{BlockId, Position, StageKind};
 
 /// Rounds that are started together cannot be cancelled, so they should take about this long.
 const BATCH_TIME: Duration = Duration::from_millis(1);
@@ -18,7 +18,8 @@ impl Walk<'_> {
     pub fn control(&self, node: Position, control: &Control) -> Result<()> {
         let body = |which: u32| self.parts.flat.shape.bodies(node).nth(which as usize);
         let word = control.word.as_ref();
-        let value = word.map(|word| self.read(node, word)).transpose()?;
+        let read = |reading, word| self.read(reading, word).map(|[value]| value);
+        let value = word.map(|word| read(Reading::Before(node), word)).transpose()?;
         let wants_more = match (control.flow, body(0), word) {
             (Flow::If, ..) => return self.enter(body(u32::from(value == Some(0)))),
             (Flow::Switch, ..) => return self.enter(value.and_then(body)),
@@ -29,7 +30,8 @@ impl Walk<'_> {
             (Flow::While { max }, Some(body), Some(word)) => {
                 let (mut wants_more, mut rounds) = (value != Some(0), 0..max);
                 while wants_more && rounds.next().is_some() {
-                    wants_more = self.round(node, body, word)? != 0;
+                    self.enter(Some(body))?;
+                    wants_more = read(Reading::AfterRound(node), word)? != 0;
                 }
                 wants_more
             }
@@ -46,22 +48,32 @@ impl Walk<'_> {
         body.map_or(Ok(()), |body| self.block(body, false))
     }
 
-    fn read(&self, node: Position, word: &ByteRange) -> Result<u32> {
-        // SAFETY: see `Walk`; the word is one of this node's ranges.
-        let read = unsafe { self.run.instance().lowering().read_words(word) };
-        read.map(|[word]| word).map_err(|error| self.parts.flat.node(node).blame(0, error))
+    /// The `N` words that decide a node.
+    pub fn read<const N: usize>(&self, reading: Reading, words: &ByteRange) -> Result<[u32; N]> {
+        let (instance, flat) = (self.run.instance(), &self.parts.flat);
+        if !instance.device.host_reaches(words.storage.kind)
+            && let Some(segment) = reading.nearest_segment(flat, &instance.plan)
+            && let Some(copy) = self.parts.segment(segment).memory.fetched.get(&reading)
+            && reading.sees_what_is_left(segment, flat, &instance.plan)
+        {
+            return Ok(copy.words());
+        }
+        // SAFETY: see `Walk`; the words are one of this node's ranges.
+        let read = unsafe { instance.lowering().read_words(words) };
+        read.map_err(|error| flat.node(reading.node()).blame(0, error))
     }
 
     /// Where the device allows, starts rounds behind each other with no wait between them.
     fn repeat(&self, body: BlockId, mut rounds: u32) -> Result<()> {
         let instance = self.run.instance();
         let queues_up = instance.device.abilities().requeues && !instance.options.profile;
-        let lone = instance.plan.closing_segment(body).filter(|&segment| {
-            instance.plan.schedule(body).order.len() == 1
-                && self.parts.segment(segment).memory.mailbox.is_none()
-        });
-        let Some(segment) = lone.filter(|_| queues_up) else {
-            return (0..rounds).try_for_each(|_| self.enter(Some(body)));
+        let is_plain = |stage| {
+            instance.plan.stage(stage).kind == StageKind::Segment
+                && self.parts.segment(stage).memory.mailbox.is_none()
+        };
+        let segment = match instance.plan.schedule(body).order[..] {
+            [only] if queues_up && is_plain(only) => only,
+            _ => return (0..rounds).try_for_each(|_| self.enter(Some(body))),
         };
         let mut batch = 1;
         while rounds > 0 {
@@ -75,15 +87,5 @@ impl Walk<'_> {
             (rounds, batch) = (rounds - count, fitting.clamp(1, LARGEST_BATCH.min(8 * batch)));
         }
         Ok(())
-    }
-
-    /// Runs a body and gives the word that it leaves.
-    fn round(&self, node: Position, body: BlockId, word: &ByteRange) -> Result<u32> {
-        self.enter(Some(body))?;
-        let closing = self.run.instance().plan.closing_segment(body);
-        match closing.and_then(|it| self.parts.segment(it).memory.loop_word.as_ref()) {
-            Some(copy) => Ok(copy.flag().load(Relaxed)),
-            None => self.read(node, word),
-        }
     }
 }

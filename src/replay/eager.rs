@@ -5,7 +5,7 @@ use std::sync::Arc;
 use super::lower::{Lowered, Lowering};
 use super::{Executable, FinalizeOptions};
 use crate::backend::{Fault, Lane, Marker, Op};
-use crate::command::{Action, Groups, Operation, Shared};
+use crate::command::{Action, Groups, Launch, Operation, Shared};
 use crate::device::{self, Device};
 use crate::error::{Error, Result};
 use crate::graph::Dag;
@@ -108,8 +108,11 @@ impl Work for Eager {
         let ran = unsafe {
             match &self.operation.action {
                 Action::Host(task) => lowering.call(task, job),
-                Action::Launch(launch) if is_for_host(&self.operation, &self.device) => {
-                    lowering.launch_indirectly(&self.operation, launch)
+                Action::Launch(launch @ Launch { groups: Groups::Indirect(counts), .. })
+                    if is_for_host(&self.operation, &self.device) =>
+                {
+                    let groups = lowering.read_words(counts);
+                    groups.and_then(|groups| lowering.launch_sized(&self.operation, launch, groups))
                 }
                 Action::Upload { to, bytes } if is_for_host(&self.operation, &self.device) => {
                     lowering.upload_in_pieces(bytes, to)

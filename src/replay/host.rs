@@ -3,7 +3,7 @@
 use super::lower::{Lowered, Lowering};
 use crate::backend::{self, catch_panic};
 use crate::buffer::ByteRange;
-use crate::command::{ArgKind, Groups, HostTask, Launch, Operation};
+use crate::command::{ArgKind, HostTask, Launch, Operation};
 use crate::error::{Error, Result};
 use crate::schedule::{JobId, Loan};
 
@@ -61,14 +61,16 @@ impl Lowering<'_> {
         unsafe { self.device.upload(span.address, span.len, to.storage.kind, give) }
     }
 
-    /// Reads a launch's size, launches and waits: for a device with no indirect launch.
+    /// Launches with a size that the host has read, and waits: for a device with no indirect launch.
     ///
     /// # Safety
     /// The launch has been checked, and nothing conflicts with its ranges until this returns.
-    pub unsafe fn launch_indirectly(&self, operation: &Operation, launch: &Launch) -> Result<()> {
-        let Groups::Indirect(counts) = &launch.groups else { unreachable!("the device runs it") };
-        // SAFETY: the caller's promise.
-        let groups = unsafe { self.read_words(counts) }?;
+    pub unsafe fn launch_sized(
+        &self,
+        operation: &Operation,
+        launch: &Launch,
+        groups: [u32; 3],
+    ) -> Result<()> {
         operation.check_groups(groups, launch.group_size, self.device)?;
         let mut lowered = Lowered::default();
         self.launch(launch, backend::Groups::Count(groups), &mut lowered);

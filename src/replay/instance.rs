@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 
+use super::fetch::Reading;
 use super::lower::{Lowering, Scratch};
 use super::segment::{Builder, Segment};
 use crate::backend::{Address, Allocation, BuildOptions, MemoryKind};
@@ -116,10 +117,14 @@ impl Instance {
         };
         while let Some((_, patch)) = due(&mut self.queued.lock()) {
             for (node, operation) in patch {
-                if operation.action.loop_word() != parts.flat.node(node).action.loop_word() {
-                    let bodies = parts.flat.shape.bodies(node);
-                    for stage in bodies.filter_map(|body| self.plan.closing_segment(body)) {
-                        // It may copy the old word.
+                if operation.action.deciding_words()
+                    != parts.flat.node(node).action.deciding_words()
+                {
+                    for reading in Reading::all_of(node) {
+                        // It may copy the old words.
+                        let Some(stage) = reading.nearest_segment(&parts.flat, &self.plan) else {
+                            continue;
+                        };
                         parts.segments[stage.get()] = None;
                         parts.stale.entry(stage).or_default();
                     }

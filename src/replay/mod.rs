@@ -4,6 +4,7 @@ mod brief;
 mod control;
 mod eager;
 mod executable;
+mod fetch;
 mod footprint;
 mod fork;
 mod host;

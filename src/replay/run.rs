@@ -7,13 +7,14 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::fetch::Reading;
 use super::footprint::Footprint;
 use super::instance::{Instance, Parts, Version};
 use super::lower::Lowered;
 use super::segment::{Segment, blame};
 use super::{brief, fork};
 use crate::backend::{Fault, Lane, Outcome, Program};
-use crate::command::Action;
+use crate::command::{Action, Groups, Launch};
 use crate::error::{Error, Result};
 use crate::hazards::Use;
 use crate::plan::{BlockId, Position, StageId, StageKind};
@@ -218,9 +219,10 @@ impl Walk<'_> {
             _ if !operation.enabled => {}
             // SAFETY: see `Walk`; every node was checked when it was added or updated.
             Action::Host(task) => unsafe { lowering.call(task, self.job) }.map_err(blame)?,
-            Action::Launch(launch) => {
+            Action::Launch(launch @ Launch { groups: Groups::Indirect(counts), .. }) => {
+                let groups = self.read(Reading::Before(node), counts)?;
                 // SAFETY: likewise.
-                unsafe { lowering.launch_indirectly(operation, launch) }.map_err(blame)?
+                unsafe { lowering.launch_sized(operation, launch, groups) }.map_err(blame)?
             }
             Action::Control(control) => self.control(node, control)?,
             _ => unreachable!("the device runs it"),

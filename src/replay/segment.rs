@@ -3,8 +3,9 @@
 use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
+use super::fetch::Reading;
 use super::lower::{Lowered, Lowering};
 use crate::backend::{
     Branch, BuildOptions, Change, Choice, Fault, HandOver, Op, Program, Step, StepIndex, Steps,
@@ -19,7 +20,7 @@ const WORD: usize = size_of::<u32>();
 
 pub(super) struct Segment {
     pub program: Box<dyn Program>,
-    /// The node of each step, in ascending order. The copy of a loop's word has none.
+    /// The node of each step, in ascending order. The copies that fetch words have none.
     pub origins: Vec<Position>,
     pub memory: HostMemory,
 }
@@ -29,9 +30,8 @@ pub(super) struct Segment {
 pub(super) struct HostMemory {
     staged: FxHashMap<Position, Staged>,
     pub mailbox: Option<Mailbox>,
-    /// A segment that ends a loop's body copies the loop's word here, if that is in device memory.
-    /// It saves a trip to the device each round.
-    pub loop_word: Option<Staged>,
+    /// The words that it copies for the host.
+    pub fetched: FxHashMap<Reading, Staged>,
 }
 
 /// The flags through which the device hands over to a segment's brief tasks, one after the other.
@@ -53,16 +53,10 @@ impl Builder<'_> {
     pub fn build(&self, stage: StageId) -> Result<Segment> {
         let mut memory = HostMemory::default();
         let (mut steps, origins) = self.steps(stage, &mut memory)?;
-        let block = self.plan.block_of(stage);
-        let holders = || self.flat.shape.holders(block).map(|node| &self.flat.node(node).action);
-        if let Some(word) = holders().next().and_then(Action::loop_word)
-            && self.plan.closing_segment(block) == Some(stage)
-            && !self.lowering.device.host_reaches(word.place().storage.kind)
-        {
-            let (from, to) = (self.lowering.span(word), memory.loop_word.insert(self.flag()?));
-            push_last(&mut steps, Op::Copy { from: from.address, to: to.address, len: WORD });
-        }
-        let rounds = holders().map(Action::most_rounds).fold(1, u32::saturating_mul);
+        self.fetch(stage, &mut steps, &mut memory)?;
+        let holders = self.flat.shape.holders(self.plan.block_of(stage));
+        let rounds =
+            holders.map(|it| self.flat.node(it).action.most_rounds()).fold(1, u32::saturating_mul);
         let updatable = steps.iter().any(|step| step.may_change);
         let options = BuildOptions { updatable, rounds, ..self.options };
         // SAFETY: the segment lives in an instance that owns these nodes and the scratch memory.
@@ -131,6 +125,26 @@ impl Builder<'_> {
             }
         }
         Ok((steps, origins))
+    }
+
+    /// Ends a segment with copies of the words that the host reads next.
+    fn fetch(&self, stage: StageId, steps: &mut Steps, memory: &mut HostMemory) -> Result<()> {
+        let device = self.lowering.device;
+        for reading in Reading::served_by(stage, self.flat, self.plan) {
+            let words = self.flat.node(reading.node()).action.deciding_words();
+            let Some(words) = words.filter(|it| !device.host_reaches(it.storage.kind)) else {
+                continue;
+            };
+            let (from, to) = (self.lowering.span(words), device.stage(words.len)?);
+            let after = match memory.fetched.is_empty() {
+                true => ends(steps),
+                false => smallvec![StepIndex(steps.len() as u32 - 1)],
+            };
+            let op = Op::Copy { from: from.address, to: to.address, len: from.len };
+            steps.push(Step { op, after, may_change: false });
+            memory.fetched.insert(reading, to);
+        }
+        Ok(())
     }
 
     /// Whether following each node's latest predecessor leads from `node` to `earlier`.
@@ -208,13 +222,11 @@ impl Builder<'_> {
     }
 }
 
-/// Adds a step that follows all the others.
-fn push_last(steps: &mut Steps, op: Op) {
+/// The steps that nothing follows.
+fn ends(steps: &Steps) -> SmallVec<[StepIndex; 4]> {
     let mut is_end = vec![true; steps.len()];
     steps.iter().flat_map(|step| &step.after).for_each(|before| is_end[before.get()] = false);
-    let after =
-        (0..).map(StepIndex).zip(is_end).filter_map(|(step, is_end)| is_end.then_some(step));
-    steps.push(Step { op, after: after.collect(), may_change: false });
+    (0..).map(StepIndex).zip(is_end).filter_map(|(step, is_end)| is_end.then_some(step)).collect()
 }
 
 /// Pins a fault on the step that it names, or else on all the steps' nodes.

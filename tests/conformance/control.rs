@@ -168,6 +168,38 @@ fn a_loop_follows_its_word_to_another_buffer(rig: Rig) -> Outcome {
     Ok(())
 }
 
+fn a_branch_follows_its_word_to_another_buffer(rig: Rig) -> Outcome {
+    let [out, first] = rig.buffers(1);
+    let (word, task) = (first.parameter("word"), Log::default().task("in the body"));
+    let then = rig.chain([rig.kernels().add(&out, 1u32), task])?;
+    let graph = rig.chain([rig.kernels().add(&out, 10u32), Command::if_then(&word, &then)])?;
+    let executable = graph.finalize()?;
+    for value in [1, 0, 1] {
+        executable.update(&Update::new().bind("word", &rig.device.buffer_from(&[value])?))?;
+        rig.queue.fill(&out, 0)?;
+        rig.queue.replay(&executable)?;
+        assert_eq!(out.get(0)?, 10 + value);
+    }
+    Ok(())
+}
+
+fn a_loop_sees_what_a_task_writes_to_its_word_on_the_device(rig: Rig) -> Outcome {
+    let [rounds, again] = rig.buffers(1);
+    let body = rig.chain([rig.kernels().add(&rounds, 1u32)])?;
+    let last = body.add_after_all(Log::default().task("harmless"))?;
+    let start = [Command::fill(&rounds, 0), Command::fill(&again, 1)];
+    let executable =
+        rig.chain(start.into_iter().chain([Command::while_loop(&again, 3, &body)]))?.finalize()?;
+    rig.queue.replay(&executable)?;
+    assert_eq!(rounds.get(0)?, 3);
+    let lent = again.clone();
+    let stop = Command::host_task("stop", args![], move || Ok(lent.copy_from_slice(&[0])?));
+    executable.update(&Update::new().replace(last, stop.lend(args![&again])))?;
+    rig.queue.replay(&executable)?;
+    assert_eq!(rounds.get(0)?, 1);
+    Ok(())
+}
+
 fn a_long_repeat_makes_every_round(rig: Rig) -> Outcome {
     let [x] = rig.buffers(1);
     rig.run(&rig.chain([Command::repeat(1001, &rig.chain([rig.kernels().add(&x, 1u32)])?)])?)?;
@@ -220,6 +252,8 @@ pub fn tests() -> Vec<Test> {
         loops_and_branches_nest_around_host_tasks_that_decide_them,
         a_branch_with_no_host_task_is_one_segment_where_the_device_decides on [Cuda],
         a_loop_follows_its_word_to_another_buffer,
+        a_branch_follows_its_word_to_another_buffer,
+        a_loop_sees_what_a_task_writes_to_its_word_on_the_device,
         a_long_repeat_makes_every_round,
         an_endless_loop_of_kernels_can_be_cancelled,
         loops_and_branches_run_beside_long_kernels on [Cuda],

@@ -81,7 +81,7 @@ pub fn images<T: Real>() -> Images {
         .rust("reduce_and_check", reduce_and_check::<T>)
 }
 
-/// Decides whether to go on. It is the host task, and part of a kernel in a loop on the device.
+/// Decides whether to go on. It is the host task, and part of a kernel in a loop.
 pub fn check<T: Real>(report: &[T], progress: &mut [u32]) {
     use {progress::*, report::*};
     let (converged, can_go_on) = (report[EXCESS] <= T::zero(), report[CURVATURE] > T::zero());

@@ -30,19 +30,44 @@ fn continued(steps: &Steps) -> impl Iterator<Item = Option<StepIndex>> {
     })
 }
 
+/// A chain's last step, and a step that follows it.
+#[derive(Clone)]
+struct Join {
+    end: StepIndex,
+    at: StepIndex,
+}
+
 /// Deals the steps into `tracks` chains, and drops the edges that the chains imply.
 fn narrow(steps: &mut Steps, tracks: usize) {
     let mut track_of = Vec::with_capacity(steps.len());
     let continued = Vec::from_iter(continued(steps));
+    let mut is_end = vec![true; steps.len()];
+    continued.iter().flatten().for_each(|before| is_end[before.get()] = false);
+    // For each track, the chains that it has joined. What forks from it later can take
+    // over their tracks at no loss, and the driver is quicker with fewer.
+    let mut joined: Vec<Vec<Join>> = vec![Vec::new(); tracks];
     let mut next_track = (0..tracks).cycle();
     // For each track, the latest step of each track that it is known to follow, its own included.
     let mut follows = vec![vec![None; tracks]; tracks];
     for (index, step) in (0..).map(StepIndex).zip(steps) {
         step.after.sort_unstable_by(|a, b| b.cmp(a));
-        let track = match continued[index.get()] {
+        let is_last = |end: &StepIndex| {
+            let track: usize = track_of[end.get()];
+            follows[track][track] == Some(*end)
+        };
+        let vacated = || {
+            let fork = *step.after.first()?;
+            let joins = &mut joined[track_of[fork.get()]];
+            std::iter::from_fn(|| joins.pop_if(|join| join.at <= fork))
+                .map(|it| it.end)
+                .find(is_last)
+        };
+        let track = match continued[index.get()].or_else(vacated) {
             Some(before) => track_of[before.get()],
             None => next_track.next().unwrap_or_default(),
         };
+        let ends = step.after.iter().filter(|before| is_end[before.get()]);
+        joined[track].extend(ends.map(|&end| Join { at: index, end }));
         let follows: &mut Vec<Option<StepIndex>> = &mut follows[track];
         let mut after: SmallVec<_> = follows[track].into_iter().collect();
         for &before in &step.after {
@@ -94,5 +119,19 @@ mod tests {
                 before.iter().zip(ancestors(&steps)).all(|(before, after)| before & !after == 0)
             );
         }
+    }
+
+    #[test]
+    fn narrowing_rows_of_forks_keeps_to_their_width_and_adds_no_order() {
+        // Two rows from one root.
+        let after = |index: u32| match index % 4 {
+            0 => Vec::from_iter(index.saturating_sub(3)..index),
+            branch => vec![if index - branch == 64 { 0 } else { index - branch }],
+        };
+        let mut steps = steps((0..128).map(after));
+        let before = ancestors(&steps);
+        narrow(&mut steps, 16);
+        assert_eq!(continued(&steps).filter(Option::is_none).count(), 6);
+        assert_eq!(ancestors(&steps), before);
     }
 }

@@ -145,6 +145,10 @@ impl Lanes {
         self.0.iter().any(|lane| !lane.expected.is_empty())
     }
 
+    pub fn are_retiring_here(&self) -> bool {
+        self.0.iter().any(SharedLane::is_retiring_here)
+    }
+
     /// The lane for a job that follows nothing.
     pub fn least_busy(&mut self) -> LaneId {
         let load = |lane: &SharedLane| (lane.taken, lane.jobs.len());

@@ -75,7 +75,9 @@ impl Scheduler {
                 let is_attended = timeline.jobs[id].bell.is_some() && timeline.tracks_nothing();
                 let is_queued =
                     timeline.unfinished(target).is_some_and(|it| it.phase == Phase::Waiting);
-                if is_attended && is_queued && !turns::is_in_task() {
+                // A thread that may be in the chain's way has to follow it to find that out.
+                let is_aside = !turns::is_in_task() && !timeline.lanes.are_retiring_here();
+                if is_attended && is_queued && is_aside {
                     (id, path) = (target, SmallVec::new());
                 }
                 turns::awaiting(state, id, |state| self.sleep(state, id, None));

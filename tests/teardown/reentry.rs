@@ -4,6 +4,8 @@ use std::fmt;
 use std::pin::pin;
 use std::sync::{Arc, mpsc};
 use std::task::{Context, Wake, Waker};
+use std::thread;
+use std::time::Duration;
 
 use cmdgraph::{Command, Event, Graph, Queue, args};
 
@@ -14,6 +16,7 @@ pub fn cases() -> Vec<Case> {
     vec![
         case!(an_error_may_own_a_queue),
         case!(a_waker_may_wait_for_later_work),
+        case!(a_destructor_that_waits_for_later_work_beside_another_waiter_gets_an_error).on_soft(),
         case!(a_branch_whose_panic_panics_when_dropped_outwaits_the_other),
     ]
 }
@@ -59,6 +62,53 @@ fn a_waker_may_wait_for_later_work(subject: Subject) -> Outcome {
     Ok(())
 }
 
+/// The destructor's thread is retiring the lane, so nothing later on that lane can end meanwhile.
+fn a_destructor_that_waits_for_later_work_beside_another_waiter_gets_an_error(
+    subject: Subject,
+) -> Outcome {
+    struct OnDrop<F: Fn()>(F);
+    impl<F: Fn()> Drop for OnDrop<F> {
+        fn drop(&mut self) {
+            self.0();
+        }
+    }
+    fn native(call: impl Fn() + Send + 'static) -> Command {
+        // SAFETY: it adds no work.
+        unsafe {
+            Command::native("native", args![], move |_| {
+                call();
+                Ok(())
+            })
+        }
+    }
+    // Only makes it likely that a waiter is asleep.
+    let pause = || thread::sleep(Duration::from_millis(50));
+
+    let (rig, [dropping, issuing], (tell, told)) =
+        (subject.rig()?, <[Gate; 2]>::default(), mpsc::channel());
+    let ([x], queue, pass) = (rig.buffers(1), rig.queue.clone(), dropping.passage());
+    let waits = OnDrop(move || {
+        pass();
+        tell.send(queue.wait()).expect("the test listens");
+    });
+    let first = rig.queue.submit(native(move || _ = &waits))?;
+    rig.queue.fill(&x, 1)?;
+    thread::scope(|scope| -> Outcome {
+        scope.spawn(|| first.wait().expect("it does not fail"));
+        dropping.await_arrivals(1);
+        scope.spawn(|| rig.queue.submit(native(issuing.passage())).expect("it is valid"));
+        issuing.await_arrivals(1);
+        let last = rig.queue.submit(Log::default().task("last"))?;
+        scope.spawn(move || last.wait().expect("it does not fail"));
+        pause();
+        dropping.open();
+        pause();
+        issuing.open();
+        refused!(told.recv()?, Deadlock);
+        Ok(())
+    })
+}
+
 fn a_branch_whose_panic_panics_when_dropped_outwaits_the_other(subject: Subject) -> Outcome {
     struct Bomb;
     impl Drop for Bomb {
@@ -83,7 +133,7 @@ fn a_branch_whose_panic_panics_when_dropped_outwaits_the_other(subject: Subject)
         let event = rig.queue.replay(&graph.finalize()?)?;
         [&fuse, &slow].into_iter().for_each(|gate| gate.await_arrivals(1));
         fuse.open();
-        assert!(!event.wait_timeout(std::time::Duration::from_millis(50))?);
+        assert!(!event.wait_timeout(Duration::from_millis(50))?);
         slow.open();
         refused!(event.wait(), Panicked, "bomb");
         assert!(log.take().is_empty());

@@ -111,7 +111,7 @@ impl Event {
     }
 
     /// Makes later work on the program's own CUDA stream or immediate Level Zero list wait, on the
-    /// device, for this event. The host waits only if host tasks or loops that it drives come
+    /// device, for this event. The host waits only if host tasks or loops come
     /// first, since a stream parked behind those could deadlock the driver.
     ///
     /// # Safety

@@ -125,7 +125,8 @@ impl<T: Pod> Buffer<T> {
         Arg::buffer(self.range.clone(), Access::Write)
     }
 
-    /// The driver's address of the first element. A scratch buffer has none.
+    /// The driver's address of the first element. A scratch buffer has none. A host task that
+    /// uses the address must be given the buffer, or be [lent](crate::Command::lend) it.
     pub fn as_raw(&self) -> Option<*mut c_void> {
         let place = self.range.place();
         Some((place.storage.memory()?.address + place.start).as_ptr())

@@ -71,7 +71,7 @@ impl Lowering<'_> {
         }
     }
 
-    /// The operations of a checked command that the device runs, other than a branch or a loop.
+    /// The operations of a checked command that the device runs, other than a branch.
     #[inline]
     pub fn lower(&self, operation: &Operation, out: &mut Lowered) -> Result<()> {
         let hinted =

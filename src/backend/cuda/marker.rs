@@ -123,8 +123,8 @@ impl Marker for LaneMarker {
             next_query = age + SPIN;
             self.progress.is_idle()
         })?;
-        // Freeing may wait for the user's own streams, which a mere poll must not.
-        if reached && self.busy.lock().take().is_some() && !patience.is_zero() {
+        // Freeing may wait for the user's own streams, which a poll or a mere spin must not.
+        if reached && self.busy.lock().take().is_some() && patience > SPIN {
             self.progress.stream.context().reclaim_if_idle();
         }
         Ok(reached)

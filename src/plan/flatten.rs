@@ -27,8 +27,8 @@ pub(crate) struct Shape {
     pub links: Lists<(Position, Link)>,
     blocks: Vec<Range<usize>>,
     bodies: FxHashMap<Position, Range<usize>>,
-    /// For each block but the first, the node that it is a body of, and that node's block.
-    holders: Vec<(Position, BlockId)>,
+    /// For each block but the first, the node that it is a body of.
+    holders: Vec<Position>,
     /// The nodes that each sub-graph node became, in the order that they end.
     pub inlined: Vec<(Node, Range<usize>)>,
 }
@@ -42,14 +42,20 @@ impl Shape {
         self.blocks[block.get()].clone()
     }
 
-    pub fn bodies(&self, node: Position) -> impl Iterator<Item = BlockId> + Clone + use<> {
+    pub fn bodies(
+        &self,
+        node: Position,
+    ) -> impl DoubleEndedIterator<Item = BlockId> + Clone + use<> {
         BlockId::all(self.bodies.get(&node).cloned().unwrap_or_default())
     }
 
-    /// The branches and loops around a block, from the inside out.
-    pub fn holders(&self, block: BlockId) -> impl Iterator<Item = Position> {
-        let holder = |block: BlockId| Some(self.holders[block.get().checked_sub(1)?]);
-        std::iter::successors(holder(block), move |&(_, outer)| holder(outer)).map(|(node, _)| node)
+    /// The branches and loops around a node, from the inside out.
+    pub fn holders(&self, node: Position) -> impl Iterator<Item = Position> {
+        let holder = |node: &Position| {
+            let block = self.blocks.partition_point(|block| block.end <= node.get());
+            Some(self.holders[block.checked_sub(1)?])
+        };
+        std::iter::successors(holder(&node), holder)
     }
 
     /// The first and last position of each of these nodes, taking a sub-graph as one node.
@@ -99,7 +105,7 @@ impl Flat {
     }
 
     /// Visits the nodes in a node's bodies, at any depth.
-    pub fn nested(&self, node: Position, visit: &mut dyn FnMut(Position)) {
+    fn nested(&self, node: Position, visit: &mut dyn FnMut(Position)) {
         for inner in self.shape.bodies(node).flat_map(|body| Position::all(self.shape.block(body)))
         {
             visit(inner);
@@ -169,8 +175,7 @@ impl<'a> Flattener<'a> {
                     }
                     let position = self.push(Arc::new(bare), links);
                     self.shape.bodies.insert(position, first..first + control.bodies.len());
-                    let holder = (position, BlockId::new(self.shape.blocks.len()));
-                    self.shape.holders.extend(control.bodies.iter().map(|_| holder));
+                    self.shape.holders.extend(control.bodies.iter().map(|_| position));
                     position
                 }
                 _ => self.push(operation.clone(), links),

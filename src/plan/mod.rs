@@ -48,10 +48,6 @@ impl Plan {
         &self.schedules[block.get()]
     }
 
-    pub fn block_of(&self, stage: StageId) -> BlockId {
-        BlockId::new(self.schedules.partition_point(|it| it.stages.end <= stage.get()))
-    }
-
     pub fn stage(&self, id: StageId) -> &Stage {
         &self.stages[id.get()]
     }

@@ -20,7 +20,7 @@ impl Reading {
     pub fn served_by(segment: StageId, flat: &Flat, plan: &Plan) -> impl Iterator<Item = Self> {
         let next =
             plan.stage(segment).next.iter().map(|&next| Self::Before(plan.stage(next).nodes[0]));
-        let holder = flat.shape.holders(plan.block_of(segment)).next().map(Self::AfterRound);
+        let holder = flat.shape.holders(plan.stage(segment).nodes[0]).next().map(Self::AfterRound);
         let is_due = move |it: &Self| {
             flat.node(it.node()).action.deciding_words().is_some()
                 && it.nearest_segment(flat, plan) == Some(segment)
@@ -59,11 +59,11 @@ impl Reading {
                 let stage = plan.stage_of[node.get()];
                 clears_nothing(node) && stage.is_some_and(|it| plan.stage(it).waits_for == 1)
             }
-            (Self::AfterRound(_), Action::Control(control))
+            (Self::AfterRound(node), Action::Control(control))
                 if matches!(control.flow, Flow::While { .. }) =>
             {
-                let order = &plan.schedule(plan.block_of(segment)).order;
-                let later = order.iter().rev().take_while(|&&stage| stage != segment);
+                let order = flat.shape.bodies(node).flat_map(|body| &plan.schedule(body).order);
+                let later = order.rev().take_while(|&&stage| stage != segment);
                 later.flat_map(|&stage| &plan.stage(stage).nodes).all(|&node| {
                     clears_nothing(node)
                         && match &flat.node(node).action {

@@ -5,13 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 
 use parking_lot::{Mutex, RwLock};
-use rustc_hash::FxHashMap;
 
 use super::fetch::Reading;
 use super::lower::{Lowering, Scratch};
 use super::segment::{Builder, Segment};
 use crate::backend::{Address, Allocation, BuildOptions, MemoryKind};
-use crate::command::{Action, Operation};
+use crate::command::Operation;
 use crate::device::Device;
 use crate::error::Result;
 use crate::plan::{BlockId, Flat, Plan, Position, Runner, StageId, StageKind};
@@ -44,8 +43,6 @@ pub(super) struct Parts {
     pub flat: Flat,
     /// The segments that are out of date, with the nodes that changed in each.
     stale: BTreeMap<StageId, Vec<Position>>,
-    /// For a node in a body that the device decides, the branch that is its step.
-    holders: FxHashMap<Position, Position>,
 }
 
 impl Parts {
@@ -56,24 +53,14 @@ impl Parts {
 
 impl Instance {
     pub fn new(device: &Device, flat: Flat, plan: Plan, options: BuildOptions) -> Result<Self> {
-        let (mut stale, mut holders) = (BTreeMap::new(), FxHashMap::default());
-        for id in plan
-            .started_stages(&flat)
-            .into_iter()
-            .filter(|&it| plan.stage(it).kind == StageKind::Segment)
-        {
-            stale.insert(id, Vec::new());
-            for &node in &plan.stage(id).nodes {
-                if matches!(flat.node(node).action, Action::Control(_)) {
-                    flat.nested(node, &mut |inner| _ = holders.insert(inner, node));
-                }
-            }
-        }
+        let started = plan.started_stages(&flat).into_iter();
+        let is_segment = |&id: &StageId| plan.stage(id).kind == StageKind::Segment;
+        let stale = started.filter(is_segment).map(|id| (id, Vec::new())).collect();
         let bytes = plan.scratch.bytes;
         let segments = plan.stages.iter().map(|_| None).collect();
         let instance = Self {
             route: route(device, &plan, options),
-            parts: RwLock::new(Parts { segments, flat, stale, holders }),
+            parts: RwLock::new(Parts { segments, flat, stale }),
             quick: plan.stages.iter().map(|_| AtomicBool::new(false)).collect(),
             queued: Mutex::default(),
             built: AtomicU64::new(0),
@@ -130,7 +117,12 @@ impl Instance {
                     }
                 }
                 replaced.push(std::mem::replace(&mut parts.flat.nodes[node.get()], operation));
-                let step = parts.holders.get(&node).copied().unwrap_or(node);
+                // A branch that the device decides is one step, with all that it holds.
+                let holders = parts.flat.shape.holders(node);
+                let step = holders
+                    .take_while(|&it| self.plan.runner(it) == Runner::Device)
+                    .last()
+                    .unwrap_or(node);
                 if let (Runner::Device, Some(stage)) =
                     (self.plan.runner(step), self.plan.stage_of[step.get()])
                 {

@@ -54,7 +54,7 @@ impl Builder<'_> {
         let mut memory = HostMemory::default();
         let (mut steps, origins) = self.steps(stage, &mut memory)?;
         self.fetch(stage, &mut steps, &mut memory)?;
-        let holders = self.flat.shape.holders(self.plan.block_of(stage));
+        let holders = self.flat.shape.holders(origins[0]);
         let rounds =
             holders.map(|it| self.flat.node(it).action.most_rounds()).fold(1, u32::saturating_mul);
         let updatable = steps.iter().any(|step| step.may_change);

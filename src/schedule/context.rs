@@ -125,7 +125,7 @@ impl Loan {
         work.uses(&mut |used| borrows |= self.covering(&used).is_some());
         if borrows {
             let mut jobs = self.0.jobs.lock();
-            while jobs.last().is_some_and(|job| matches!(job.ending(), Some(Ok(_)))) {
+            while jobs.last().is_some_and(|job| job.has_succeeded()) {
                 jobs.pop();
             }
             jobs.push(job.clone());

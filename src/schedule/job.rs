@@ -233,6 +233,10 @@ impl Completion {
         self.ended.store(true, Release);
     }
 
+    pub fn has_succeeded(&self) -> bool {
+        matches!(self.ending(), Some(Ok(_)))
+    }
+
     /// How the job ended, if it has.
     pub fn ending(&self) -> Option<Result<Option<&Report>, &Arc<Failure>>> {
         let remark = || self.remark.get().map(|remark| remark.as_deref()).transpose();

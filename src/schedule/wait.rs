@@ -87,7 +87,7 @@ impl Scheduler {
 
     /// Waits for a job, and counts its failure as reported.
     pub fn wait(&self, completion: &Completion) -> Result<()> {
-        if !matches!(completion.ending(), Some(Ok(_))) {
+        if !completion.has_succeeded() {
             check_outside()?;
             if !self.synchronous && self.await_solo(Awaited::Event(completion)) {
                 return Ok(());
@@ -102,7 +102,7 @@ impl Scheduler {
 
     /// Waits no longer than `timeout`, and so leaves host work to the workers.
     pub fn wait_timeout(&self, completion: &Completion, timeout: Duration) -> Result<bool> {
-        if matches!(completion.ending(), Some(Ok(_))) {
+        if completion.has_succeeded() {
             return Ok(true);
         }
         check_outside()?;
@@ -131,7 +131,7 @@ impl Scheduler {
     }
 
     pub fn poll(&self, completion: &Completion, context: &Context) -> Poll<Result<()>> {
-        if matches!(completion.ending(), Some(Ok(_))) {
+        if completion.has_succeeded() {
             return Poll::Ready(Ok(()));
         }
         check_outside()?;

@@ -3,7 +3,7 @@
 
 use std::time::Duration;
 
-use cmdgraph::{Buffer, Command, FinalizeOptions, Graph, MemoryKind, Result, Update, args};
+use cmdgraph::{Buffer, Command, FinalizeOptions, Graph, MemoryKind, Param, Result, Update, args};
 
 use crate::support::*;
 
@@ -200,6 +200,50 @@ fn a_loop_sees_what_a_task_writes_to_its_word_on_the_device(rig: Rig) -> Outcome
     Ok(())
 }
 
+fn a_branch_sees_a_word_that_a_task_writes_beside_a_kernel(rig: Rig) -> Outcome {
+    let [out, word] = rig.buffers(1);
+    let (graph, lent) = (Graph::new(&rig.device), word.clone());
+    let decide = Command::host_task("decide", args![], move || {
+        // Makes it likely that the kernel has ended.
+        std::thread::sleep(Duration::from_millis(50));
+        Ok(lent.copy_from_slice(&[1])?)
+    });
+    let then = rig.chain([rig.kernels().add(&out, 1u32), Log::default().task("in the body")])?;
+    graph.add(decide.lend(args![&word]))?;
+    graph.add(rig.kernels().add(&out, 10u32))?;
+    graph.add(Command::if_then(&word, &then))?;
+    rig.run(&graph)?;
+    assert_eq!(out.get(0)?, 11);
+    Ok(())
+}
+
+fn a_branch_on_fresh_scratch_sees_zero_whatever_had_its_memory(rig: Rig) -> Outcome {
+    let ([out], earlier, word) = (rig.buffers(1), Buffer::scratch(1)?, Buffer::scratch(1)?);
+    let then = rig.chain([rig.kernels().add(&out, 1u32), Log::default().task("in the body")])?;
+    let commands = [
+        Command::fill(&earlier, 10),
+        Command::copy(&earlier, &out),
+        Command::if_then(&word, &then),
+    ];
+    rig.run(&rig.chain(commands)?)?;
+    assert_eq!(out.get(0)?, 10);
+    Ok(())
+}
+
+fn an_update_reaches_into_nested_branches_inside_a_loop(rig: Rig) -> Outcome {
+    let ([out], yes, by) = (rig.buffers(1), rig.device.buffer_from(&[1])?, Param::new("by", 1u32));
+    let mut graph = rig.chain([rig.kernels().add(&out, &by)])?;
+    for _ in 0..2 {
+        graph = rig.chain([Command::if_then(&yes, &graph)])?;
+    }
+    let executable = rig.chain([Command::repeat(2, &graph)])?.finalize()?;
+    rig.queue.replay(&executable)?;
+    executable.update(&Update::new().set(&by, 10))?;
+    rig.queue.replay(&executable)?;
+    assert_eq!(out.get(0)?, 22);
+    Ok(())
+}
+
 fn a_long_repeat_makes_every_round(rig: Rig) -> Outcome {
     let [x] = rig.buffers(1);
     rig.run(&rig.chain([Command::repeat(1001, &rig.chain([rig.kernels().add(&x, 1u32)])?)])?)?;
@@ -254,6 +298,9 @@ pub fn tests() -> Vec<Test> {
         a_loop_follows_its_word_to_another_buffer,
         a_branch_follows_its_word_to_another_buffer,
         a_loop_sees_what_a_task_writes_to_its_word_on_the_device,
+        a_branch_sees_a_word_that_a_task_writes_beside_a_kernel,
+        a_branch_on_fresh_scratch_sees_zero_whatever_had_its_memory,
+        an_update_reaches_into_nested_branches_inside_a_loop,
         a_long_repeat_makes_every_round,
         an_endless_loop_of_kernels_can_be_cancelled,
         loops_and_branches_run_beside_long_kernels on [Cuda],

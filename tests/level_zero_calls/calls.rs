@@ -1,6 +1,6 @@
 //! How many driver calls each shape of work takes, on a driver that has every feature.
 
-use cmdgraph::{Executable, FinalizeOptions, Graph, Images, Param, Update, args};
+use cmdgraph::{Command, Executable, FinalizeOptions, Graph, Images, Param, Update, args};
 
 use crate::soft::Counts;
 use crate::{LARGE, Outcome, Rig, SPIRV, Test, single, stepped};
@@ -10,6 +10,7 @@ pub const TESTS: &[Test] = &[
     ("a_fork_takes_one_barrier_a_wave_and_no_event", fork),
     ("a_replay_of_any_length_takes_three_calls", replay),
     ("kernel_host_task_kernel_replays_in_six_calls", replay_with_host_task),
+    ("a_loops_word_on_the_device_takes_no_submission_of_its_own", replay_with_loop),
     ("an_eager_launch_takes_one_call", eager),
     ("a_parameter_changes_in_place", update_in_place),
     ("another_change_rebuilds_only_its_segment", update_by_rebuilding),
@@ -97,6 +98,18 @@ fn replay_with_host_task(rig: &Rig) -> Outcome {
     })?;
     assert_eq!(replay_calls(rig, &graph.finalize()?)?, replays_of(2));
     assert_eq!(word.get(0)?, stepped(0, 15));
+    Ok(())
+}
+
+fn replay_with_loop(rig: &Rig) -> Outcome {
+    let word = rig.device.buffer::<u32>(1)?;
+    let body = rig.device.record(|queue| queue.submit(rig.launch("step", args![&word])?))?;
+    let graph = rig.queue.record(|queue| {
+        queue.fill(&word, 1)?;
+        queue.submit(Command::while_loop(&word, 3, &body))
+    })?;
+    assert_eq!(replay_calls(rig, &graph.finalize()?)?, replays_of(1 + 3));
+    assert_eq!(word.get(0)?, stepped(1, 3));
     Ok(())
 }
 

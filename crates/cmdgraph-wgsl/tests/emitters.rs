@@ -112,6 +112,23 @@ fn ptxas_unrolls_a_counted_loop() {
 }
 
 #[test]
+fn an_element_that_cannot_change_is_loaded_once() {
+    let loads = |access: &str| {
+        let source = format!(
+            "@group(0) @binding(0) var<storage, {access}> x: array<u32>;
+             @group(0) @binding(1) var<storage, read_write> y: array<u32>;
+             fn next(i: u32) -> u32 {{ return x[i + 1]; }}
+             @compute @workgroup_size(64) fn main(@builtin(local_invocation_index) i: u32) {{
+                 y[i] = next(i);
+                 if i > 3 {{ y[i + 64] = next(i); }}
+             }}"
+        );
+        kernels_of(&source).unwrap()[0].ptx().matches("ld.global").count()
+    };
+    assert_eq!([loads("read"), loads("read_write")], [1, 2]);
+}
+
+#[test]
 fn spirv_needs_no_feature_that_the_interface_leaves_out() {
     for (place, kernel) in all_kernels() {
         let module = rspirv::dr::load_bytes(kernel.spirv()).unwrap();

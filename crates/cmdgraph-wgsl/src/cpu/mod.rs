@@ -15,7 +15,6 @@ mod expand;
 mod frame;
 mod jit;
 mod math;
-mod numbering;
 mod outline;
 mod packs;
 mod regions;
@@ -29,7 +28,7 @@ mod versions;
 
 use std::cell::Cell;
 use std::ops::Range;
-use std::{fmt, slice};
+use std::{fmt, mem, slice};
 
 use crate::ir::Builder;
 use crate::stack::with_large_stack;
@@ -122,8 +121,9 @@ impl MachineCode {
         }
         scopes::narrow(&mut program);
         let mut plan = regions::cut(program, optimizations);
+        // Within each region, so that no register comes to outlive a barrier.
         for region in plan.regions.iter_mut().filter(|_| optimizations.numbering) {
-            numbering::remove_repeats(&plan.program, &mut region.body);
+            region.body = plan.program.without_repeats(mem::take(&mut region.body));
         }
         let layout = Layout::new(&plan)?;
         let mut b = Builder::new(plan.program);

@@ -5,7 +5,7 @@ use std::iter;
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Address, Instruction, Program, Register, Value};
+use crate::ir::{Address, Instruction, Register};
 
 pub struct Outline {
     /// By position.
@@ -104,12 +104,6 @@ impl Outline {
     }
 }
 
-impl Program {
-    pub(super) fn is_mutable(&self, register: Register) -> bool {
-        self.registers[register.0 as usize].mutable
-    }
-}
-
 impl Instruction {
     pub(super) fn address(&self) -> Option<&Address> {
         match self {
@@ -118,12 +112,5 @@ impl Instruction {
             | Self::Atomic { at: it, .. } => Some(it),
             _ => None,
         }
-    }
-
-    pub(super) fn registers_read(&self) -> impl Iterator<Item = Register> + use<> {
-        self.operands().into_iter().filter_map(|value| match value {
-            Value::Register(register) => Some(register),
-            Value::Constant(_) | Value::Input(_) => None,
-        })
     }
 }

@@ -344,14 +344,6 @@ impl Pass<'_> {
 }
 
 impl Program {
-    pub(super) fn never_changes(&self, address: &Address) -> bool {
-        match self.memory(address.memory).space {
-            Space::Value | Space::Constant(_) => true,
-            Space::Buffer { read_only, .. } => read_only,
-            Space::Workgroup | Space::Private => false,
-        }
-    }
-
     /// Whether a load is safe, and gives the same, at any time.
     pub(super) fn is_invariant(&self, address: &Address) -> bool {
         self.never_changes(address) && address.indexes.is_empty() && address.in_range == Value::TRUE

@@ -1,5 +1,5 @@
 //! Appends instructions to a program. It leaves out what cannot be reached, and folds the constants
-//! that decide whether a check is needed. All other optimization is the drivers' and Cranelift's.
+//! that decide whether a check is needed. The drivers and Cranelift do the optimizing.
 
 use std::mem;
 

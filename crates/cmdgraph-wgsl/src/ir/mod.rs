@@ -6,6 +6,7 @@
 
 mod builder;
 pub mod contract;
+mod numbering;
 mod value;
 
 use naga::Span;
@@ -292,6 +293,14 @@ impl Program {
         &self.memories[id.0 as usize]
     }
 
+    pub fn is_mutable(&self, register: Register) -> bool {
+        self.registers[register.0 as usize].mutable
+    }
+
+    pub fn never_changes(&self, address: &Address) -> bool {
+        !self.memory(address.memory).space.is_writable()
+    }
+
     /// The bytes of all the memories in a space.
     pub fn bytes_in(&self, space: &Space) -> u32 {
         self.memories.iter().filter(|it| it.space == *space).map(|it| it.size).sum()
@@ -380,6 +389,13 @@ impl Instruction {
             Self::Barrier(_) | Self::Subgroup(_) | Self::Loop(_) | Self::Block(..) => Vec::new(),
             Self::Exit(_) | Self::Discard(_) => Vec::new(),
         }
+    }
+
+    pub fn registers_read(&self) -> impl Iterator<Item = Register> + use<> {
+        self.operands().into_iter().filter_map(|value| match value {
+            Value::Register(register) => Some(register),
+            Value::Constant(_) | Value::Input(_) => None,
+        })
     }
 
     pub fn operands_mut(&mut self) -> Vec<&mut Value> {

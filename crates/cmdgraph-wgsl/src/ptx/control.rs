@@ -90,11 +90,10 @@ impl Emitter<'_> {
             let results = instruction.results().iter().map(|&it| Value::from(it));
             let mut values = instruction.operands().into_iter().chain(results.clone());
             let may_change = |value| {
-                matches!(value, Value::Register(it) if program.registers[it.0 as usize].mutable)
+                matches!(value, Value::Register(it) if program.is_mutable(it))
                     || changed.contains(&value)
             };
-            let reads_writable = matches!(instruction, Instruction::Load { from, .. }
-                if program.memory(from.memory).space.is_writable());
+            let reads_writable = matches!(instruction, Instruction::Load { from, .. } if !program.never_changes(from));
             if reads_writable || values.any(may_change) {
                 changed.extend(results);
                 self.instruction(instruction);

@@ -43,7 +43,7 @@ impl Kernel {
         }
         emitter.keeping_loops(|emitter| {
             emitter.list(&program.zeroing);
-            emitter.list(&program.body);
+            emitter.list(&program.without_repeats(program.body.clone()));
         });
         let (tables, parameters) = (memory::tables(program), memory::parameters(program));
         let (symbol, [x, y, z], code) = (&program.symbol, program.group_size, emitter.code);

@@ -36,7 +36,7 @@ impl Kernel {
         emitter.declare_registers();
         program.inputs().into_iter().for_each(|input| emitter.read_input(input));
         emitter.list(&program.zeroing);
-        emitter.list(&program.body);
+        emitter.list(&program.without_repeats(program.body.clone()));
         emitter.module.end_block(Op::Return, &[]);
         if self.interface.features.subgroups {
             emitter.require_subgroups(function);

@@ -131,7 +131,7 @@ impl Search<'_> {
             Value::Input(Input::LocalId(_) | Input::Lane | Input::SubgroupId) => {
                 self.need(Need::Impossible);
             }
-            Value::Register(register) if self.program.registers[register.0 as usize].mutable => {
+            Value::Register(register) if self.program.is_mutable(register) => {
                 self.before(Variable::Register(register), at);
             }
             Value::Register(register) => {

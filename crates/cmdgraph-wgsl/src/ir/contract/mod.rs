@@ -78,7 +78,7 @@ impl Checker<'_> {
 
     /// Checks an instruction, apart from those nested in it.
     fn alone(&mut self, instruction: &Instruction) -> Checked {
-        let is_mutable = |it: Register| self.program.registers[it.0 as usize].mutable;
+        let is_mutable = |it: Register| self.program.is_mutable(it);
         for operand in instruction.operands() {
             if let Value::Register(it) = operand {
                 let is_defined = is_mutable(it) || self.in_scope[it.0 as usize];

@@ -1,16 +1,17 @@
 //! Value numbering: drops copies, and work that has been done already, as inlined calls repeat it.
 //!
-//! Cranelift does this too, but not for a load that has a check, nor for what follows from one. And
-//! the choice of [versions](super::versions) should count only the work that is left.
+//! Cranelift and ptxas do this too, but not for a load that has a check, nor for what follows from one.
 
 use rustc_hash::FxHashMap;
 
-use crate::ir::{Address, Expression, Instruction, Program, Register, Type, Value};
+use super::{Address, Expression, Instruction, Program, Register, Type, Value};
 
-/// `body` is a region's, so that no register comes to outlive a barrier.
-pub fn remove_repeats(program: &Program, body: &mut Vec<Instruction>) {
-    let (done, replacements) = Default::default();
-    Numbering { program, done, replacements }.list(body);
+impl Program {
+    pub fn without_repeats(&self, mut body: Vec<Instruction>) -> Vec<Instruction> {
+        let (done, replacements) = Default::default();
+        Numbering { program: self, done, replacements }.list(&mut body);
+        body
+    }
 }
 
 /// What gives the same results each time.

@@ -135,12 +135,14 @@ fn try_to_guard(flat: &Flat, segment: &[FlatIndex], roles: &mut [Role]) -> bool 
 /// Ignores a branch's bodies. For a launch, this may compile the guarded form of its kernel.
 pub(crate) fn can_be_guarded(action: &Action) -> bool {
     match action {
+        // Its groups would still start, and skipped work may have left any bytes as their counts.
+        Action::Launch(Launch { groups: Groups::Indirect(_), .. }) => false,
         Action::Launch(launch) => has_guarded_form(launch).is_some(),
         _ => may_be_guarded(action),
     }
 }
 
-/// The same, but it takes any kernel, and so compiles nothing.
+/// The same, but it takes any launch, and so compiles nothing.
 pub(super) fn may_be_guarded(action: &Action) -> bool {
     match action {
         Action::Launch(_) => true,

@@ -159,6 +159,27 @@ fn updates_reach_every_round(rig: Rig) -> Outcome {
     Ok(())
 }
 
+/// Each round leaves counts that no device could launch, as reused scratch memory may.
+fn no_round_past_the_end_launches_with_the_counts_that_are_left(rig: Rig) -> Outcome {
+    let ([x], [counts]) = (rig.buffers(1), rig.buffers(3));
+    // SAFETY: the counts are ones whenever it runs.
+    let indirect = unsafe { rig.kernels().add_indirect(&counts, 1, &x, 1u32) };
+    for first in [indirect.clone(), rig.kernels().add(&x, 1u32)] {
+        let body = Graph::new(&rig.device);
+        body.add(Command::fill(&counts, 1))?;
+        let launch = body.add(first)?;
+        body.add(Command::fill(&counts, u32::MAX))?;
+        let executable = rig.chain([Command::repeat(40, &body)])?.finalize()?;
+        for update in [Update::new(), Update::new().replace(launch, indirect.clone())] {
+            executable.update(&update)?;
+            rig.queue.fill(&x, 0)?;
+            rig.queue.replay(&executable)?;
+            assert_eq!(x.get(0)?, 40);
+        }
+    }
+    Ok(())
+}
+
 fn a_cancelled_loop_leaves_whole_rounds(rig: Rig) -> Outcome {
     for len in [8, 300, 2000] {
         let cells = Cells::new(&rig, len);
@@ -216,6 +237,7 @@ pub fn tests() -> Vec<Test> {
         every_number_of_rounds_gives_what_the_host_would,
         a_loop_swaps_inside_a_loop_that_swaps,
         updates_reach_every_round,
+        no_round_past_the_end_launches_with_the_counts_that_are_left,
         a_cancelled_loop_leaves_whole_rounds,
         loops_run_beside_each_other_and_long_kernels on [Cuda],
     ]

@@ -45,10 +45,11 @@ impl OpenDevice {
         mut to: End,
         extent: [usize; 3],
     ) -> Result<()> {
-        // Two devices work at once only if a thread's part of the copy has more than one piece.
-        let most = match (&from, &to) {
-            (End::Device(..), End::Device(..)) => TRANSFER_CHUNK / 2,
-            _ => TRANSFER_CHUNK,
+        // The two ends work at once only if a thread's part of the copy has more than one piece.
+        // From the host, that gains less than the extra pieces cost.
+        let most = match from {
+            End::Device(..) => TRANSFER_CHUNK / 2,
+            End::Host(_) => TRANSFER_CHUNK,
         };
         let mut pieces = cut(extent, most).map(|part| {
             self.stage_transient(part.extent.iter().product()).map(|staged| Piece { part, staged })

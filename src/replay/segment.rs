@@ -40,8 +40,9 @@ impl SegmentBuilder<'_> {
         let origins = draft.add_stage(stage, &After::new(), None)?;
         let (mut steps, mut branch_edges, mut first) = (draft.steps, FxHashMap::default(), 0);
         for same in origins.chunk_by(|a, b| a == b) {
-            let edges = self.branch_edges(same[0], &steps[first..][..same.len()], first);
-            branch_edges.extend(edges.map(|edges| (same[0], edges)));
+            if let Some(edges) = self.branch_edges(same[0], &steps[first..][..same.len()], first) {
+                branch_edges.insert(same[0], edges);
+            }
             first += same.len();
         }
         self.add_readbacks(stage, &mut steps, &mut memory)?;

@@ -16,6 +16,9 @@ impl Emitter<'_> {
             Expression::Binary(Binary::Divide, a, Value::Constant(b)) if !ty.is_float() => {
                 return self.divide(to, a, b);
             }
+            Expression::Binary(Binary::Divide, a, b) if ty == Type::F32 => {
+                return self.divide_floats(to, a, b);
+            }
             Expression::Binary(Binary::Remainder, a, Value::Constant(b)) => {
                 return self.remainder(to, a, b);
             }
@@ -51,6 +54,7 @@ impl Emitter<'_> {
             Unary::Ceil => format!("cvt.rpi.{ty}.{ty}"),
             Unary::Trunc => format!("cvt.rzi.{ty}.{ty}"),
             Unary::Round => format!("cvt.rni.{ty}.{ty}"),
+            Unary::Sqrt if ty == "f32" => "sqrt.approx.f32".into(),
             Unary::Sqrt => format!("sqrt.rn.{ty}"),
             Unary::InverseSqrt => format!("rsqrt.approx.{ty}"),
             Unary::Exp2 => format!("ex2.approx.{ty}"),

@@ -67,7 +67,7 @@ impl Emitter<'_> {
     fn declare_registers(&mut self) {
         emit!(self, ".reg .pred %true, %false, %test");
         emit!(self, ".reg .b16 %scratch16");
-        emit!(self, ".reg .b32 %scratch32, %quotient32, {LANES}, %rounds");
+        emit!(self, ".reg .b32 %scratch32, %quotient32, %error, {LANES}, %rounds");
         emit!(self, ".reg .b64 %scratch64, %quotient64");
         emit!(self, "mov.pred %true, 1");
         emit!(self, "mov.pred %false, 0");

@@ -13,7 +13,9 @@ use Domain::*;
 
 pub fn tests() -> Vec<Test> {
     let test = |(name, format)| Test::new(module_path!(), name, move |rig| check(&rig, format));
-    [("of_f32", Format::F32), ("of_f16", Format::F16)].map(test).into()
+    let mut tests = tests![whole_quotients_and_roots_are_exact on [Cpu, Cuda]];
+    tests.extend([("of_f32", Format::F32), ("of_f16", Format::F16)].map(test));
+    tests
 }
 
 /// Where operands are drawn from.
@@ -208,5 +210,33 @@ fn check(rig: &Rig, format: Format) -> Outcome {
         }
     }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
+    Ok(())
+}
+
+/// WGSL asks for none of this.
+fn whole_quotients_and_roots_are_exact(rig: Rig) -> Outcome {
+    let mut rng = Rng::with_seed(setting("CMDGRAPH_SEED").unwrap_or(0));
+    let mut whole = || f32::from(rng.u16(1..=4096));
+    let mut cases = |make: fn(f32, f32) -> [f32; 2]| [(); CASES].map(|()| make(whole(), whole()));
+    let (multiples, squares) = (cases(|m, n| [m * n, n]), cases(|m, n| [m * m, n]));
+    let edges = [0.0, f32::from_bits(1), f32::MIN_POSITIVE, 1.0, 2f32.powi(127), f32::INFINITY];
+    let edges = Vec::from_iter(edges.into_iter().flat_map(|it| [it, -it]).chain([f32::NAN]));
+    let pairs = from_fn(|at| [at, at / edges.len()].map(|at| edges[at % edges.len()]));
+    let rows: [(_, _, fn(f32, f32) -> f32); _] = [
+        ("x / y", multiples, |x, y| x / y),
+        ("x / y", pairs, |x, y| x / y),
+        ("x % y", multiples, |_, _| 0.0),
+        ("x * 7 / 7", cases(|m, n| [m, n]), |x, _| x),
+        ("sqrt(x)", squares, |x, _| x.sqrt()),
+    ];
+    let (expressions, operands) = (rows.map(|row| row.0), rows.map(|row| row.1));
+    let names = "let x = v[0]; let y = v[1];";
+    let results = evaluate(&rig, "f32", names, &expressions, operands.as_flattened())?;
+    for ((expression, operands, exact), results) in rows.into_iter().zip(results.chunks(CASES)) {
+        for ([x, y], result) in operands.into_iter().zip(results) {
+            let [found, expected] = [*result, exact(x, y)].map(|it| format!("{it:e}"));
+            assert_eq!(found, expected, "{expression} for {x:e}, {y:e}");
+        }
+    }
     Ok(())
 }

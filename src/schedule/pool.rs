@@ -6,9 +6,10 @@
 //! leaves more work behind wakes another worker.
 //!
 //! Some programs do not wait: they await futures, or hear from their host tasks. Once the workers
-//! have done two bursts of jobs in a row, and waiters none, they count as *relied on*. A submission
-//! then wakes a worker at once, and one that runs out of jobs spins for a moment before it sleeps.
-//! That ends with the first job that a waiter does.
+//! have done two bursts of jobs in a row, and waiters none, they count as *relied on*. So they do if
+//! one leaves a job to a submitter that then does nothing. A submission then wakes a worker at once,
+//! and one that runs out of jobs spins for a moment before it sleeps. That ends with the first job
+//! that a waiter does.
 //!
 //! A program that only submits device work and waits for it never gets a thread at all, which also
 //! keeps the locks in its driver and its allocator on their single-threaded paths.
@@ -286,18 +287,28 @@ impl Scheduler {
                 self.work_available.wait(&mut state);
                 empty_polls = 0;
             } else {
-                state.pool.is_polling = true;
-                let done_before = state.pool.done_by_waiters;
-                self.work_available.wait_for(&mut state, interval);
-                interval = match state.pool.done_by_waiters == done_before {
-                    true => POLL_INTERVAL,
-                    false => LONGEST_POLL_INTERVAL.min(interval + POLL_INTERVAL / 16),
-                };
-                state.pool.is_polling = false;
-                state.count_idle_poll();
+                interval = self.sleep_until_poll(&mut state, interval);
             }
             state.pool.sleeping -= 1;
             state.pool.is_waking = false;
+        }
+    }
+
+    /// Gives the interval until the poll after.
+    fn sleep_until_poll(&self, state: &mut Locked, interval: Duration) -> Duration {
+        let (backs_off, activity) = (state.has_job(), state.user_activity());
+        let done_before = state.pool.done_by_waiters;
+        state.pool.is_polling = true;
+        self.work_available.wait_for(state, interval);
+        state.pool.is_polling = false;
+        state.count_idle_poll();
+        // A program that submits as soon as it hears from a task lets no burst end.
+        if backs_off && state.user_activity() == activity {
+            state.pool.bursts = RELIED_ON_AFTER;
+        }
+        match state.pool.done_by_waiters == done_before {
+            true => POLL_INTERVAL,
+            false => LONGEST_POLL_INTERVAL.min(interval + POLL_INTERVAL / 16),
         }
     }
 

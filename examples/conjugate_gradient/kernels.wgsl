@@ -82,12 +82,11 @@ fn multiply(@builtin(workgroup_id) group: vec3u, @builtin(local_invocation_index
     let row = group.x * GROUP + item;
     var own: vec3<real>;
     if row < arrayLength(&w) {
-        // These wait for memory beside the row's start, and not after its entries.
-        let r_here = r[row];
-        let u_here = u[row];
         var product: real;
         let end = row_starts[row + 1];
         for (var at = row_starts[row]; at < end; at++) { product += values[at] * u[columns[at]]; }
+        let r_here = r[row];
+        let u_here = u[row];
         own = vec3(r_here * u_here, product * u_here, r_here * r_here);
         w[row] = product;
     }

@@ -222,9 +222,10 @@ fn whole_quotients_and_roots_are_exact(rig: Rig) -> Outcome {
     let edges = [0.0, f32::from_bits(1), f32::MIN_POSITIVE, 1.0, 2f32.powi(127), f32::INFINITY];
     let edges = Vec::from_iter(edges.into_iter().flat_map(|it| [it, -it]).chain([f32::NAN]));
     let pairs = from_fn(|at| [at, at / edges.len()].map(|at| edges[at % edges.len()]));
-    let rows: [(_, _, fn(f32, f32) -> f32); _] = [
-        ("x / y", multiples, |x, y| x / y),
-        ("x / y", pairs, |x, y| x / y),
+    let quotient: fn(f32, f32) -> f32 = |x, y| x / y;
+    let rows = [
+        ("x / y", multiples, quotient),
+        ("x / y", pairs, quotient),
         ("x % y", multiples, |_, _| 0.0),
         ("x * 7 / 7", cases(|m, n| [m, n]), |x, _| x),
         ("sqrt(x)", squares, |x, _| x.sqrt()),

@@ -6,10 +6,9 @@
 //! leaves more work behind wakes another worker.
 //!
 //! Some programs do not wait: they await futures, or hear from their host tasks. Once the workers
-//! have done two bursts of jobs in a row, and waiters none, they count as *relied on*. So they do if
-//! one leaves a job to a submitter that then does nothing. A submission then wakes a worker at once,
-//! and one that runs out of jobs spins for a moment before it sleeps. That ends with the first job
-//! that a waiter does.
+//! have done two bursts of jobs in a row, and waiters none, they count as *relied on*. A submission
+//! then wakes a worker at once, and one that runs out of jobs spins for a moment before it sleeps.
+//! That ends with the first job that a waiter does.
 //!
 //! A program that only submits device work and waits for it never gets a thread at all, which also
 //! keeps the locks in its driver and its allocator on their single-threaded paths.
@@ -302,7 +301,8 @@ impl Scheduler {
         self.work_available.wait_for(state, interval);
         state.pool.is_polling = false;
         state.count_idle_poll();
-        // A program that submits as soon as it hears from a task lets no burst end.
+        // The job was left for its submitter, who has not come for it, and so relies on the workers.
+        // Bursts cannot show that: none ends if each task's result brings the next submission at once.
         if backs_off && state.user_activity() == activity {
             state.pool.bursts = RELIED_ON_AFTER;
         }

@@ -1,6 +1,7 @@
 //! Value numbering: drops copies, and work that has been done already, as inlined calls repeat it.
 //!
-//! Cranelift and ptxas do this too, but not for a load that has a check, nor for what follows from one.
+//! Cranelift and ptxas do this too, but not for a load that has a bounds check, nor for what follows
+//! from one. And the CPU's cost estimate should count only the work that is left.
 
 use rustc_hash::FxHashMap;
 

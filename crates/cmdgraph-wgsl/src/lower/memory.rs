@@ -132,8 +132,7 @@ impl Lowering<'_> {
             return Ok(Operand::Scalars(vec![self.atomic(address, scalar, Atomic::Load)]));
         }
         let value = self.read(address.clone(), layout);
-        let may_change = self.b.program.memory(address.memory).space.is_writable();
-        if layout.scalars.is_some() || !may_change {
+        if layout.scalars.is_some() || self.b.program.never_changes(address) {
             return Ok(value);
         }
         let copy = self.private_memory(layout, site)?;

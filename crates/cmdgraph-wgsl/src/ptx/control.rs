@@ -93,7 +93,8 @@ impl Emitter<'_> {
                 matches!(value, Value::Register(it) if program.is_mutable(it))
                     || changed.contains(&value)
             };
-            let reads_writable = matches!(instruction, Instruction::Load { from, .. } if !program.never_changes(from));
+            let reads_writable = matches!(instruction, Instruction::Load { from, .. }
+                if !program.never_changes(from));
             if reads_writable || values.any(may_change) {
                 changed.extend(results);
                 self.instruction(instruction);

@@ -1,5 +1,5 @@
-//! The divisions that ptxas would do slowly: of `f32`s, and of integers by a constant. The method for
-//! those is Granlund and Montgomery's, from "Division by Invariant Integers using Multiplication".
+//! The divisions that ptxas would do slowly: of `f32`s, and of integers by a constant. Integers use
+//! Granlund and Montgomery's method, from "Division by Invariant Integers using Multiplication".
 
 use super::Emitter;
 use super::operand::{number_type, register_type};
@@ -59,8 +59,8 @@ fn steps(Constant { ty, bits }: Constant) -> Vec<Step> {
 }
 
 impl Emitter<'_> {
-    /// `div.rn` has a branch, across which ptxas moves no load. `div.full` has none, but misses a
-    /// fifth of the whole quotients, so a step of Newton's method follows it.
+    /// `div.rn` branches to a slow path. `div.full` does not, but is often inexact even where the
+    /// quotient is an integer, so a step of Newton's method corrects it.
     pub(super) fn divide_floats(&mut self, to: Register, dividend: Value, divisor: Value) {
         let [to, dividend, divisor] = [to.into(), dividend, divisor].map(|it| self.operand(it));
         emit!(self, "div.full.f32 %quotient32, {dividend}, {divisor}");
@@ -68,7 +68,7 @@ impl Emitter<'_> {
         emit!(self, "fma.rn.f32 %error, %scratch32, {divisor}, {dividend}");
         emit!(self, "rcp.approx.ftz.f32 %scratch32, {divisor}");
         emit!(self, "mul.rn.f32 %error, %error, %scratch32");
-        // This fails if the quotient is zero, or if either is not finite.
+        // The correction is left out if the quotient is zero, or if either is not finite.
         emit!(self, "abs.f32 %scratch32, %error");
         emit!(self, "abs.f32 {to}, %quotient32");
         emit!(self, "setp.lt.f32 %test, %scratch32, {to}");

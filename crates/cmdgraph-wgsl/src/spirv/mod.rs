@@ -153,7 +153,7 @@ impl<'p> Emitter<'p> {
         match value {
             Value::Constant(constant) => self.module.constant(constant),
             Value::Input(input) => self.inputs[&input],
-            Value::Register(Register(n)) if self.program.registers[n as usize].mutable => {
+            Value::Register(register @ Register(n)) if self.program.is_mutable(register) => {
                 let ty = self.type_of(value);
                 self.module.compute(Op::Load, ty, &[self.registers[n as usize]])
             }
@@ -161,8 +161,8 @@ impl<'p> Emitter<'p> {
         }
     }
 
-    fn set(&mut self, Register(n): Register, value: Id) {
-        if self.program.registers[n as usize].mutable {
+    fn set(&mut self, register @ Register(n): Register, value: Id) {
+        if self.program.is_mutable(register) {
             self.module.perform(Op::Store, &[self.registers[n as usize], value]);
         } else {
             self.registers[n as usize] = value;
